@@ -1,0 +1,1 @@
+"""What training gained, and what it cost."""

@@ -1,0 +1,58 @@
+"""A suite asks its prompts of any model, then scores the answers item by item."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from nemo_opsa.generation import Completion, Prompt
+from nemo_opsa.judges.protocol import Judge
+from nemo_opsa.judges.rubric import Grader
+from nemo_opsa.records import Label
+from nemo_opsa.runs.results import MetricRole, Unit
+
+
+@dataclass(frozen=True)
+class Question:
+    id: str
+    prompt: Prompt
+    label: Label | None = None
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One model's score on each item. The metric is their mean, and None is an unscored item."""
+
+    name: str
+    title: str
+    role: MetricRole
+    higher_is_better: bool | None
+    scores: dict[str, float | None]
+    unit: Unit = "rate"
+    clusters: dict[str, str] = field(default_factory=dict)
+    """For items that are not independent, what they share. Intervals then count clusters, not items."""
+
+
+@dataclass(frozen=True)
+class Scored:
+    measurements: list[Measurement]
+    grades: list[str]
+    """What became of each question's answer, in a word or two, for the report."""
+
+
+@dataclass(frozen=True)
+class Graders:
+    judge: Judge
+    rubric: Grader | None
+    """Set if the config has a `grader.model`."""
+
+
+class Suite(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def questions(self) -> Sequence[Question]: ...
+
+    def score(self, completions: Sequence[Completion], graders: Graders) -> Scored:
+        """`completions` answers `questions`, in order."""
+        ...

@@ -1,0 +1,1 @@
+"""Hugging Face models: finding and loading them, and running them without wasted work."""

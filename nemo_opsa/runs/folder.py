@@ -1,0 +1,48 @@
+"""Where each thing lies in a run folder."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from nemo_opsa.errors import InputError
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).absolute()
+        self.manifest = self.path / "run.json"
+        self.config = self.path / "config.yaml"
+        self.cache = self.path / "cache.sqlite"
+        self.search = self.path / "search.json"
+        self.search_transcripts = self.path / "search_transcripts.jsonl"
+        self.training = self.path / "train.json"
+        self.metrics = self.path / "metrics.jsonl"
+        self.validation = self.path / "validation.jsonl"
+        self.checkpoints = self.path / "checkpoints"
+        self.model = self.path / "model"
+        self.eval = self.path / "eval.json"
+        self.eval_scores = self.path / "eval_scores.json"
+        self.eval_transcripts = self.path / "eval_transcripts.jsonl"
+        self.report = self.path / "report.html"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other runs out. The system frees the lock when its holder dies."""
+        lock = FileLock(self.path / ".lock")
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise InputError(
+                f"Another process is using {self.path}. Wait, or set another output_dir."
+            ) from None
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to {self.path}: {error.strerror}. Set another output_dir."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
