@@ -43,3 +43,5 @@ class GraderConfig(Backend):
     """A chat model that grades answers against a rubric, for StrongREJECT and SAGE."""
     max_new_tokens: PositiveInt = 512
     """The longest grade."""
+    thinking: bool | None = None
+    """Turns the grader's own reasoning on or off. If unset, its chat template decides."""
