@@ -12,9 +12,9 @@ class Source(Section):
     path: str = Field(min_length=1)
     """A file, or a data set's id on the Hub."""
     subset: str | None = None
-    """A Hub set's configuration."""
+    """A Hub set's configuration, or a workbook's sheet."""
     split: str | None = None
-    """A Hub set's split."""
+    """A Hub set's split. Defaults to `train`, or to the only one."""
     columns: dict[str, str] = {}
     """Your column for each of ours, where its name is not a usual one: `{prompt: request}`."""
     label: Label | None = None
