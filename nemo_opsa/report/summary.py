@@ -1,0 +1,50 @@
+"""A run in a few lines."""
+
+from pathlib import Path
+
+from nemo_opsa.report import figures
+from nemo_opsa.report.reading import Results
+from nemo_opsa.report.tables import metrics_table
+from nemo_opsa.report.terminal import Terminal
+from nemo_opsa.report.verdict import judge_note, verdict_of, warnings_of
+from nemo_opsa.runs import RunFolder
+from nemo_opsa.runs.results import SideResult
+
+
+def print_summary(run: RunFolder) -> None:
+    """Prints the verdict, the metrics and where the files lie, on standard output."""
+    results, terminal = Results(run), Terminal()
+    verdict = verdict_of(results)
+    terminal.heading(verdict.headline, verdict.tone)
+    for reason in verdict.reasons:
+        terminal.line(f"  {reason}")
+    if results.evaluation:
+        terminal.table(metrics_table(results.evaluation.metrics), headings=False)
+        terminal.line(judge_note(results.evaluation))
+    for name, text in _facts(results):
+        terminal.line(f"{name + ':':<10}{text}")
+
+
+def _facts(results: Results) -> list[tuple[str, str]]:
+    facts = [("Warning", warning) for warning in warnings_of(results)]
+    if search := results.search:
+        sides = {"harmful": search, "benign": search.benign}
+        facts += [("Context", _winner(label, side)) for label, side in sides.items() if side.winner]
+    if results.method:
+        facts.append(("Training", results.method))
+    paths = {"Model": results.run.model, "Report": results.run.report}
+    return facts + [(name, str(_from_here(path))) for name, path in paths.items() if path.exists()]
+
+
+def _winner(label: str, side: SideResult) -> str:
+    """The confirmed rate where there is one: the rate that picked a winner flatters it."""
+    result = side.confirmation or side.candidates[0]
+    prompts = "fresh prompts" if side.confirmation else "the prompts that chose it"
+    flipped = (
+        f"flipped {figures.counts(result.flips)} of {prompts}" if result.flip_rate else "flipped nothing"
+    )
+    return f"'{side.winner}' for {label} prompts, best of {len(side.candidates)}, {flipped}"
+
+
+def _from_here(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
