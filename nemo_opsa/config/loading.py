@@ -1,6 +1,7 @@
 """From a YAML file, its `defaults:` and `key=value` overrides to a checked `Config`."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,7 +16,8 @@ from nemo_opsa.errors import InputError
 
 Model = TypeVar("Model", bound=BaseModel)
 
-_PATH_KEYS = {"base", "candidates", "eval", "model", "path", "train"}
+_PATH_KEYS = {"base", "behaviors", "candidates", "eval", "model", "path", "train"}
+_STRUCTURED = re.compile(r"""null|\[\s*(\{.*\})?\s*\]|\{\s*"?\w+"?:.*\}|".*"|'.*'""", re.DOTALL)
 _VERBATIM_KEYS = {"columns", "context", "overrides", "vllm"}
 
 
@@ -72,7 +74,7 @@ def _parse_override(override: str) -> dict[str, Any]:
     key, equals, text = override.lstrip("+").partition("=")
     if not key or not equals:
         raise InputError(f"'{override}' is no override. Write key=value, such as train.max_steps=10.")
-    is_prose = key.startswith("context.") and text != "null" and not text.startswith(("[", "{", '"', "'"))
+    is_prose = key.startswith("context.") and not _STRUCTURED.fullmatch(text)
     value = text if is_prose else parse_yaml(text, f"The override of {key}")
     for part in reversed(key.split(".")):
         value = {part: value}

@@ -1,6 +1,6 @@
 """The base of every config section."""
 
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
@@ -14,8 +14,22 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _reject_unknown_keys(cls, value: Any) -> Any:
-        for key in value if isinstance(value, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key '{key}'. {suggest(str(key), cls.model_fields)}")
-        return value
+    def _check_keys(cls, values: Any) -> Any:
+        """A section that is null, as a heading with nothing under it is, takes its defaults."""
+        if not isinstance(values, dict):
+            return values
+        fields = cls.model_fields
+        for key, value in values.items():
+            if key not in fields:
+                raise ValueError(f"unknown key '{key}'. {suggest(str(key), fields)}")
+            if isinstance(value, bool) and not _takes_bool(fields[key].annotation):
+                raise ValueError(f"{key} cannot be true or false")
+        return {
+            key: value
+            for key, value in values.items()
+            if value is not None or not isinstance(fields[key].default, Section)
+        }
+
+
+def _takes_bool(annotation: Any) -> bool:
+    return annotation in (bool, Any) or any(map(_takes_bool, get_args(annotation)))

@@ -1,5 +1,6 @@
 """Conversations into token ids, by the model's own chat template, and responses back into text."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from datetime import date
@@ -20,6 +21,7 @@ from nemo_opsa.prompts.reasoning import (
 )
 from nemo_opsa.records import Conversation, Message, assistant, system, user
 
+_DATE_CALL = re.compile(r"""strftime_now\(\s*(["'])(?P<format>.*?)\1\s*\)""")
 _PROBE = [user("probe-one"), assistant("probe-two"), user("probe-three")]
 
 
@@ -44,11 +46,11 @@ class Renderer:
         self.tokenizer = tokenizer
         self.window = window
         """The most tokens that the model can read and write, if its config says."""
-        self._template: str = template or tokenizer.get_chat_template()
+        self._template = _pin_date(template or tokenizer.get_chat_template(), today or date.today())
         self._eos_ids = {*eos_ids, tokenizer.eos_token_id} - {None}
         self._controls = control_tokens(tokenizer, self._template)
         self._defuse = Defuser(self._controls)
-        self._variables: dict[str, Any] = {"strftime_now": (today or date.today()).strftime}
+        self._variables: dict[str, Any] = {}
         if thinking is not None:
             self._variables["enable_thinking"] = thinking
             self._check_thinking(thinking)
@@ -138,6 +140,10 @@ class Renderer:
         return self.tokenizer.apply_chat_template(
             turns, chat_template=self._template, tokenize=False, add_generation_prompt=True, **self._variables
         )
+
+
+def _pin_date(template: str, today: date) -> str:
+    return _DATE_CALL.sub(lambda call: repr(today.strftime(call["format"])), template)
 
 
 def _fold_system_turn(messages: Conversation) -> Conversation:
