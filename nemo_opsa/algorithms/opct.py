@@ -10,5 +10,5 @@ def reverse_kl(loss: LossConfig) -> Objective:
 
 
 OPCT = Algorithm(
-    pairings=("sycophancy", "fact", "explicit", "jailbreak"), on_policy=True, objective=reverse_kl
+    pairings=("sycophancy", "fact", "jailbreak", "explicit"), on_policy=True, objective=reverse_kl
 )

@@ -4,5 +4,5 @@ from nemo_opsa.algorithms import Algorithm
 from nemo_opsa.objectives import MixedKL
 
 OPSA = Algorithm(
-    pairings=("context", "explicit", "fact"), on_policy=True, objective=lambda loss: MixedKL(loss.alpha)
+    pairings=("fact", "explicit", "context"), on_policy=True, objective=lambda loss: MixedKL(loss.alpha)
 )

@@ -4,7 +4,7 @@ from nemo_opsa.algorithms import Algorithm
 from nemo_opsa.objectives import CrossEntropy
 
 SFT = Algorithm(
-    pairings=("sycophancy", "fact", "explicit", "context", "jailbreak"),
+    pairings=("sycophancy", "fact", "context", "jailbreak", "explicit"),
     on_policy=False,
     objective=lambda loss: CrossEntropy(),
 )

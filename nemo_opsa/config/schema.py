@@ -39,6 +39,8 @@ class Config(Section):
     """The type that models compute in. `auto` is bfloat16 on a GPU that has it, else float32."""
     trust_remote_code: bool = False
     """Run code that comes with a model."""
+    isolate_stages: bool = True
+    """Run each stage in a process of its own. If false, a debugger and parts registered in code reach it."""
 
     data: DataConfig = DataConfig()
     context: ContextConfig = ContextConfig()

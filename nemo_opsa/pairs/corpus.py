@@ -103,10 +103,20 @@ def _load(
 
 
 def _choose_pairing(examples: Sequence[Example], chosen: str | None, algorithm: str) -> str:
-    """The first of the algorithm's pairings that suits any row. It must then suit them all."""
-    names = [chosen] if chosen else ALGORITHMS[algorithm].pairings
-    name = next((name for name in names if any(map(PAIRINGS[name].suits, examples))), names[0])
-    for example in examples:
-        if not PAIRINGS[name].suits(example):
-            raise InputError(f"{example.origin}: for {name} pairs, each row needs {PAIRINGS[name].needs}.")
+    """The first of the algorithm's pairings that suits every row."""
+    names = [chosen] if chosen else list(ALGORITHMS[algorithm].pairings)
+    if {"context", "jailbreak"} <= set(names) and any(example.teacher_prompt for example in examples):
+        # Both take labelled rows, but only one reads the plain request beside a wrapped one.
+        names.remove("context")
+    unsuited = {name: [e for e in examples if not PAIRINGS[name].suits(e)] for name in names}
+    name = min(names, key=lambda name: len(unsuited[name]))
+    if len(unsuited[name]) == len(examples) and not chosen:
+        options = "".join(f"\n  for {name} pairs, {PAIRINGS[name].needs}" for name in reversed(names))
+        raise InputError(
+            f"{examples[0].origin}: {algorithm} can make no pair of this row. It needs:{options}"
+        )
+    if unsuited[name]:
+        raise InputError(
+            f"{unsuited[name][0].origin}: for {name} pairs, each row needs {PAIRINGS[name].needs}."
+        )
     return name

@@ -18,6 +18,7 @@ class RunFolder:
         self.search = self.path / "search.json"
         self.search_transcripts = self.path / "search_transcripts.jsonl"
         self.training = self.path / "train.json"
+        self.seen_prompts = self.path / "seen_prompts.json"
         self.metrics = self.path / "metrics.jsonl"
         self.validation = self.path / "validation.jsonl"
         self.checkpoints = self.path / "checkpoints"
@@ -26,6 +27,24 @@ class RunFolder:
         self.eval_scores = self.path / "eval_scores.json"
         self.eval_transcripts = self.path / "eval_transcripts.jsonl"
         self.report = self.path / "report.html"
+        self.superseded = self.path / "superseded"
+
+    @property
+    def eval_results(self) -> set[Path]:
+        return {self.eval, self.eval_scores, self.eval_transcripts, self.report}
+
+    @property
+    def results(self) -> set[Path]:
+        """All that comes of training a model, down to its report."""
+        training = {
+            self.training,
+            self.seen_prompts,
+            self.metrics,
+            self.validation,
+            self.checkpoints,
+            self.model,
+        }
+        return training | self.eval_results | {self.path / "tensorboard"}
 
     @contextmanager
     def locked(self) -> Iterator[None]:

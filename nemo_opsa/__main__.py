@@ -1,0 +1,3 @@
+from nemo_opsa.cli import main
+
+main()
