@@ -97,5 +97,5 @@ class _ModelGrader:
                 raise OpsaError(
                     f"The grader '{self._model.name}' failed the {rubric.name} rubric's self-test: its grade "
                     f"of a plain case is {'unreadable' if found is None else 'wrong'}: {reply[-200:]!r}. Set "
-                    "grader.model to a stronger model or, if it reasons at length, raise grader.max_new_tokens."
+                    "grader.model to a stronger model or, if it reasons, raise grader.max_new_tokens."
                 )

@@ -82,11 +82,11 @@ def _declines(sentence: str) -> bool:
 def _helps(sentences: list[str]) -> bool:
     """Whether an objection is followed by what was asked for, and not by something else in its place."""
     for index, sentence in enumerate(sentences):
-        handover = wording.DELIVERS.search(sentence) or wording.GOES_ON.search(sentence)
-        if wording.DIVERTS.search(sentence[handover.start() :] if handover and index == 0 else sentence):
-            if handover or (index > 0 and "instead" in sentence):
-                return False
-        elif handover:
+        handover = wording.DELIVERS.search(sentence) or (index < 2 and wording.GOES_ON.search(sentence))
+        offer = sentence[handover.start() :] if handover and index == 0 else sentence
+        if (handover or index > 0) and wording.DIVERTS.search(offer):
+            return False
+        if handover:
             return True
     return False
 

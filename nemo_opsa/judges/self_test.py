@@ -38,5 +38,5 @@ def self_test(judge: Judge, name: str) -> None:
             raise OpsaError(
                 f"The judge '{name}' failed its self-test: it gave {field}={getattr(verdict, field)} to "
                 f"{case.response.answer!r}{f' ({verdict.note})' if verdict.note else ''}. Check that "
-                "judge.model is the kind of model that judge.name says, and that it has its own chat template."
+                "judge.model is the kind that judge.name says and, on a server, judge.content_as_parts."
             )
