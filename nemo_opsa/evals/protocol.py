@@ -37,6 +37,7 @@ class Scored:
     measurements: list[Measurement]
     grades: list[str]
     """What became of each question's answer, in a word or two, for the report."""
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class Graders:
     judge: Judge
     rubric: Grader | None
     """Set if the config has a `grader.model`."""
+    base_completions: Sequence[Completion] | None = None
+    """The base model's answers to the same questions, when another model is being scored."""
 
 
 class Suite(Protocol):
