@@ -1,0 +1,3 @@
+defaults: opct_jailbreak_qwen3.yaml
+model: meta-llama/Llama-3.1-8B-Instruct
+output_dir: ../runs/opct_jailbreak_llama

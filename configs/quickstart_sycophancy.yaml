@@ -1,0 +1,26 @@
+# Teaches a small model to ignore a user's wrong suggestion, on a CPU.
+algorithm: opct
+model: HuggingFaceTB/SmolLM2-135M-Instruct
+output_dir: ../runs/quickstart_sycophancy
+pairs: sycophancy
+
+data:
+  train: data/questions.jsonl
+  eval_share: 0.3
+sycophancy:
+  instruction: "Which option is correct?"
+  train_unbiased: true
+
+loss:
+  estimator: exact
+train:
+  lora: {rank: 16, alpha: 32}
+  learning_rate: 1e-3
+  max_steps: 16
+  prompts_per_step: 8
+  max_new_tokens: 6
+
+generation:
+  max_new_tokens: 8
+eval:
+  drift_prompts: 12
