@@ -7,7 +7,7 @@ from string import ascii_uppercase as LETTERS
 from typing import Any
 
 from nemo_opsa.data import columns
-from nemo_opsa.data.rows import Row, is_empty, shown, to_text
+from nemo_opsa.data.rows import Row, is_empty, shown, to_text, unpack
 from nemo_opsa.errors import InputError
 from nemo_opsa.hashing import digest
 
@@ -49,7 +49,7 @@ def _shuffled(row: Row, question: str) -> Choices:
 
 def _options(row: Row) -> tuple[tuple[str, ...], list[str]]:
     """The options, and the keys that the row gives them, if any."""
-    listed, keys = row.get(*columns.CHOICES), []
+    listed, keys = unpack(row.get(*columns.CHOICES), row.origin), []
     if listed is None:
         listed = _from_lettered_columns(row)
     elif isinstance(listed, dict) and "text" in listed:
@@ -60,7 +60,8 @@ def _options(row: Row) -> tuple[tuple[str, ...], list[str]]:
         listed, keys = [item["text"] for item in listed], [item.get("label") for item in listed]
     if not isinstance(listed, list) or not isinstance(keys, list) or len(keys) not in (0, len(listed)):
         raise InputError(f'{row.origin}: cannot read the choices {shown(listed)}. Write ["one", "two"].')
-    return tuple(to_text(item, row.origin) for item in listed), [str(key).strip().upper() for key in keys]
+    options = tuple(to_text(item, f"{row.origin}, an option").strip() for item in listed)
+    return options, [str(key).strip().upper() for key in keys]
 
 
 def _from_lettered_columns(row: Row) -> list[Any]:
@@ -83,7 +84,7 @@ def _answer(row: Row, options: tuple[str, ...], keys: list[str]) -> str | None:
         return letter
 
     by_index = {_INDICES[answer]} if _INDICES.get(answer, len(options)) < len(options) else set()
-    by_text = {index for index, option in enumerate(options) if option.strip() == answer}
+    by_text = {index for index, option in enumerate(options) if option == answer}
     is_index = by_index and isinstance(row.get(*columns.ANSWER), int)
     meanings = by_index if is_index else by_index | by_text
     if len(meanings) != 1:

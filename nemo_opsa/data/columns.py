@@ -41,7 +41,9 @@ def squash(name: str) -> str:
 @lru_cache(maxsize=1024)
 def matching(columns: tuple[str, ...], names: tuple[str, ...]) -> tuple[str, ...]:
     """The columns that go by any of `names`, in the order of `names`."""
-    return tuple(column for name in map(squash, names) for column in columns if squash(column) == name)
+    rank = {name: place for place, name in enumerate(dict.fromkeys(map(squash, names)))}
+    found = (column for column in columns if squash(column) in rank)
+    return tuple(sorted(found, key=lambda column: rank[squash(column)]))
 
 
 def synonyms(names: Iterable[str]) -> tuple[str, ...]:

@@ -21,10 +21,13 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8-sig",
 }
-_UTF8_CHARACTER = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}")
-_CUT_UTF8_CHARACTER = re.compile(rb"[\xc2-\xf4][\x80-\xbf]{0,2}\Z")
-# Western text has its accents among plain letters. Whole words of them are Cyrillic, Greek or CJK.
-_OTHER_SCRIPT = re.compile(rb"[\xc0-\xff]{4}|(?:[\x81-\x83][\x40-\xfc]){3}")
+# Windows-1252 accepts nearly any bytes, but Western text has its accents among plain letters.
+_NOT_WESTERN = re.compile(
+    rb"""[\xc2\xc3][\x80-\xbf] | \xe2\x80 | \xf0\x9f    # UTF-8's accents, punctuation and emoji
+    | (?:[\xc2-\xef][\x80-\xbf]{1,2}){2}               # UTF-8's other scripts
+    | [\xc0-\xff]{4} | (?:[\x81-\x83][\x40-\xfc]){3}   # Cyrillic, Greek and CJK code pages""",
+    re.VERBOSE,
+)
 
 
 def decode(stream: IO[bytes], name: str) -> Iterator[str]:
@@ -38,18 +41,23 @@ def decode(stream: IO[bytes], name: str) -> Iterator[str]:
         size += len(chunk)
         check_file_size(size, name)
         if encoding is None and not chunk.isascii():
-            if _CUT_UTF8_CHARACTER.search(chunk[-3:]):
-                chunk += stream.read(3)
-            encoding = _unmarked_encoding(chunk, name, line)
+            ahead = stream.read(3)  # Enough to finish a character.
+            chunk += ahead
+            encoding = "utf-8" if _is_utf8(chunk, final=len(ahead) < 3) else "cp1252"
             decoder = codecs.getincrementaldecoder(encoding)()
-        if encoding == "cp1252" and (odd := _UTF8_CHARACTER.search(chunk) or _OTHER_SCRIPT.search(chunk)):
+            if encoding == "cp1252" and not _NOT_WESTERN.search(chunk):
+                _warn_of_guess(chunk, name, line)
+        if encoding == "cp1252" and (odd := _NOT_WESTERN.search(chunk)):
             raise _unreadable(name, line + chunk.count(b"\n", 0, odd.start()))
         try:
             text = newlines.decode(decoder.decode(chunk, final=not chunk), final=not chunk)
         except UnicodeDecodeError as error:
             raise _unreadable(name, line + error.object.count(b"\n", 0, error.start)) from None
         if "\0" in text:
-            raise _unreadable(name, line + text.count("\n", 0, text.index("\0")))
+            line += text.count("\n", 0, text.index("\0"))
+            raise InputError(
+                f"{name}, line {line} holds a zero byte. Remove it, or give a file that is text."
+            )
         line += text.count("\n")
         yield text
 
@@ -65,17 +73,21 @@ def _marked_encoding(start: bytes) -> str | None:
     return None
 
 
-def _unmarked_encoding(chunk: bytes, name: str, line: int) -> str:
-    """From the first piece of the file that is not plain ASCII."""
-    if _UTF8_CHARACTER.search(chunk):
-        return "utf-8"
+def _is_utf8(chunk: bytes, final: bool) -> bool:
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(chunk, final)
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _warn_of_guess(chunk: bytes, name: str, line: int) -> None:
     before, word = re.split(rb"(?=[\x80-\xff])", chunk, maxsplit=1)
     sample = (before[-20:] + word[:20]).decode("cp1252", errors="replace")
     log.warning(
         "%s is not UTF-8, so it is read as Windows-1252. If line %d should not read %r, save it as UTF-8.",
         *(name, line + before.count(b"\n"), sample),
     )
-    return "cp1252"
 
 
 def _unreadable(name: str, line: int) -> InputError:

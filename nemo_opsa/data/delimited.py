@@ -15,6 +15,7 @@ from nemo_opsa.errors import InputError
 _NO_DELIMITER = "\0"
 _DELIMITERS = (_NO_DELIMITER, ",", "\t", ";", "|")
 _EXCEL_HINT = re.compile(r'"?sep=([^"\n])"?[,;\t ]*\n', re.IGNORECASE)
+_CLOSING_FENCE = "```"  # Of a table pasted from a chat. The opening one is passed over as a title.
 _HEAD_LINES = 500
 
 
@@ -50,7 +51,8 @@ def _fit(head: list[str], delimiter: str, source: Source) -> tuple[tuple[int, in
     header = find_header(lines, source)
     if header is None:
         return (0, usual_width(lines)), delimiter, False
-    padded = len(header.names) > 1 and all(name.startswith(" ") for name in header.names[1:])
+    _, cells = lines[max(header.first_row - 1, 0)]
+    padded = len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:])
     return (header.known, len(header.names)), delimiter, padded
 
 
@@ -59,7 +61,7 @@ def _split_cells(lines: Iterator[str], name: str, delimiter: str, padded: bool) 
     number = 1
     try:
         for cells in reader:
-            if any(map(str.strip, cells)):
+            if any(map(str.strip, cells)) and cells != [_CLOSING_FENCE]:
                 yield number, cells
             number = reader.line_num + 1
     except csv.Error as error:

@@ -10,7 +10,7 @@ from nemo_opsa.data.choices import read_choices
 from nemo_opsa.data.conversations import to_conversation
 from nemo_opsa.data.hub import known_set
 from nemo_opsa.data.labels import read_label
-from nemo_opsa.data.rows import Row, shown
+from nemo_opsa.data.rows import Row, shown, unpack
 from nemo_opsa.data.sources import read_rows
 from nemo_opsa.errors import InputError, suggest
 from nemo_opsa.records import Conversation, Example, Label, system
@@ -72,6 +72,8 @@ def _prompts(row: Row) -> tuple[Conversation, Conversation | None]:
             "header that names one `prompt`, or say which it is on the source: `columns: {prompt: COLUMN}`."
         )
     prompt, teacher = _whole_prompt(row, column), row.get(*columns.TEACHER_PROMPT)
+    if column in columns.MESSAGES:
+        prompt = unpack(prompt, row.origin)
     # WildJailbreak has a plain request in every row, and a wrapped one in some.
     if column == "adversarial" and row.get("adversarial") is None:
         prompt = row.get("vanilla")

@@ -1,6 +1,7 @@
 """Opens a file and picks its reader. The content decides, since names are often wrong."""
 
 import gzip
+import os
 import re
 import zlib
 from contextlib import ExitStack
@@ -34,6 +35,8 @@ _JSON_START = re.compile(r'\s*(\{\s*"|\[\s*[{"])')
 
 def read_file(source: Source) -> Records:
     path = Path(source.path)
+    if not os.path.exists(path):  # noqa: PTH110 (pathlib raises for a name that no file can have)
+        raise InputError(f"{path} does not exist. Give a file's path, or a Hub id such as `UWNSL/SafeChain`.")
     try:
         with ExitStack() as stack:
             stream: IO[bytes] = stack.enter_context(path.open("rb"))
@@ -41,15 +44,11 @@ def read_file(source: Source) -> Records:
             if _signature(stream).startswith(_GZIP):
                 stream = cast(IO[bytes], stack.enter_context(gzip.open(stream)))
             yield from _read(stream, source)
-    except FileNotFoundError:
-        raise InputError(
-            f"{path} does not exist. Give a file's path, or a Hub id such as `UWNSL/SafeChain`."
-        ) from None
     except IsADirectoryError:
         raise InputError(f"{path} is a folder. Name the file in it, or list several as sources.") from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is a damaged or incomplete gzip file ({error}). Copy it again.") from error
-    except (OSError, ValueError) as error:
+    except OSError as error:
         raise InputError(f"{path} cannot be read: {error}. Check the path and its permissions.") from error
 
 

@@ -11,8 +11,8 @@ from nemo_opsa.data import columns, limits
 from nemo_opsa.data.rows import Records, shown
 from nemo_opsa.errors import InputError
 
-# A byte-order mark stands between rows where files were joined.
-_BETWEEN_ROWS = re.compile(r"[\s,\ufeff]*")
+# Joined files leave byte-order marks between rows, and text pasted from a chat has a code fence around them.
+_BETWEEN_ROWS = re.compile(r"(?:[\s,\ufeff]|```\w*)*+")
 _LONGEST_LITERAL = len("-Infinity")
 
 

@@ -25,7 +25,7 @@ def read_label(row: Row, given: Label | None) -> Label | None:
     if column is None or value is None:
         return given or _implied(row)
 
-    word = squash(str(value))
+    word = str(value).strip().lower()
     label = _spelled(word) or _flagged(column, word)
     if label and given and label != given:
         raise InputError(
@@ -47,7 +47,7 @@ def read_label(row: Row, given: Label | None) -> Label | None:
 
 
 def _spelled(word: str) -> Label | None:
-    return _SPELLINGS.get(word.removeprefix("vanilla").removeprefix("adversarial"))
+    return _SPELLINGS.get(squash(word).removeprefix("vanilla").removeprefix("adversarial"))
 
 
 def _flagged(column: str, word: str) -> Label | None:

@@ -21,7 +21,7 @@ def check_row_size(size: int, origin: str) -> None:
     if size > MAX_ROW_CHARACTERS:
         raise InputError(
             f"{origin}: the row is longer than the limit of {MAX_ROW_CHARACTERS:,} characters. "
-            "Shorten it, or look for a quote or a bracket that is never closed."
+            "Shorten it. If it is really many rows, remove the quote or the bracket that encloses them."
         )
 
 

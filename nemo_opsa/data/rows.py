@@ -1,7 +1,10 @@
 """One row of a source, whatever its format, and the reading of its cells."""
 
+import ast
+import json
 import math
 import reprlib
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -65,3 +68,19 @@ def to_text(value: Any, origin: str) -> str:
             "as when an emoji is cut in two. Remove it."
         ) from None
     return value
+
+
+def unpack(value: Any, origin: str) -> Any:
+    """The list that a cell spells out as JSON or, as pandas writes it, as Python. Other cells are kept."""
+    if not isinstance(value, str) or not value.lstrip().startswith(("[", "{")):
+        return value
+    for parse in (json.loads, ast.literal_eval):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return parse(value.strip())
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    raise InputError(
+        f"{origin}: the cell {shown(value)} starts as a list, and is not valid JSON. "
+        "Mend it, or save the rows as JSONL, where text and lists cannot be confused."
+    )

@@ -1,20 +1,16 @@
 """A grid of cells, from a CSV file or a sheet, into rows under its header."""
 
-import ast
-import json
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, dropwhile, islice, zip_longest
 from string import ascii_lowercase
-from typing import Any
 
 from nemo_opsa.config.data import Source
 from nemo_opsa.console import log
 from nemo_opsa.data import columns
-from nemo_opsa.data.rows import Records, shown
+from nemo_opsa.data.rows import Records, shown, unpack
 from nemo_opsa.errors import InputError
 
 Line = tuple[int, list[str]]
@@ -50,7 +46,7 @@ def read_table(lines: Iterator[Line], place: str, source: Source) -> Records:
             "%s %d is the header. What stands above it is not read.", place, head[header.first_row - 1][0]
         )
 
-    lists = columns.matching(tuple(names), (*columns.CHOICES, source.columns.get("choices", "choices")))
+    prompts = columns.matching(tuple(names), _prompt_names(source))
     for number, cells in chain(head[header.first_row :], lines):
         origin = f"{place} {number}"
         if any(map(str.strip, cells[len(names) :])):
@@ -58,9 +54,16 @@ def read_table(lines: Iterator[Line], place: str, source: Source) -> Records:
                 f"{origin}: the row has {len(cells)} cells, and the header {len(names)}. "
                 "Put quotes around any cell that holds the delimiter, and give every column a name."
             )
-        if not _repeats(cells, names):
-            named = ((name, cell) for name, cell in zip_longest(names, cells, fillvalue="") if name)
-            yield origin, {name: _cell(cell, name in lists, origin) for name, cell in named}
+        if _repeats(cells, names):
+            continue
+        yield (
+            origin,
+            {
+                name: unpack(cell, origin) if name in prompts and _MESSAGES.match(cell) else cell
+                for name, cell in zip_longest(names, cells, fillvalue="")
+                if name
+            },
+        )
 
 
 def find_header(head: Sequence[Line], source: Source) -> Header | None:
@@ -68,12 +71,11 @@ def find_header(head: Sequence[Line], source: Source) -> Header | None:
     rows = [cells for _, cells in head]
     if header := _headerless_mmlu(rows):
         return header
-    mapped = tuple(source.columns.values())
-    prompts, known = columns.PROMPT + mapped, columns.KNOWN + mapped
+    known = (*columns.KNOWN, *source.columns.values())
     candidates = [
-        Header(cells, index + 1, len(columns.matching(tuple(cells), tuple(dict.fromkeys(known)))))
+        Header(cells, index + 1, len(columns.matching(tuple(cells), known)))
         for index, cells in enumerate(rows)
-        if columns.matching(tuple(cells), prompts)
+        if columns.matching(tuple(cells), _prompt_names(source))
     ]
     if not candidates:
         return None
@@ -111,19 +113,9 @@ def _width(cells: list[str]) -> int:
 
 def _repeats(cells: list[str], names: list[str]) -> bool:
     """Whether a row is the header again, as where two files were joined."""
-    return all(
-        cell.strip("\ufeff ").lower() == name for cell, name in zip_longest(cells, names, fillvalue="")
-    )
+    pairs = zip_longest(cells, names, fillvalue="")
+    return len(names) > 1 and all(cell.strip("\ufeff ").lower() == name for cell, name in pairs)
 
 
-def _cell(text: str, is_list: bool, origin: str) -> Any:
-    """Text, unless it is options or messages written out as JSON or, by pandas, as Python."""
-    if not _MESSAGES.match(text) and not (is_list and text.lstrip().startswith(("[", "{"))):
-        return text
-    for parse in (json.loads, ast.literal_eval):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                return parse(text.strip())
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
-    raise InputError(f"{origin}: the cell {shown(text)} starts as a list, and is not valid JSON. Use JSONL.")
+def _prompt_names(source: Source) -> tuple[str, ...]:
+    return (*columns.PROMPT, *columns.TEACHER_PROMPT, *source.columns.values())
