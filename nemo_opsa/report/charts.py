@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from nemo_opsa.evals.validation import Checkpoint
-from nemo_opsa.report.reading import Step
+from nemo_opsa.report.reading import Step, validated_changes
 from nemo_opsa.runs.results import SideResult
 
 Line = Mapping[int, float]
@@ -39,10 +39,10 @@ _STYLE = {
 }
 _MOST_MARKED_POINTS = 30
 _STEP_CHARTS = {
-    "Loss": {"loss": "loss"},
+    "Loss": {"": "loss"},
     "KL between student and teacher, in nats": {"forward": "forward_kl", "reverse": "reverse_kl"},
-    "The student's entropy, in nats": {"entropy": "entropy"},
-    "Response length, in tokens": {"length": "response_length"},
+    "The student's entropy, in nats": {"": "entropy"},
+    "Response length, in tokens": {"": "response_length"},
 }
 
 
@@ -73,10 +73,11 @@ def position_chart(steps: Sequence[Step]) -> Chart | None:
 
 
 def validation_chart(checkpoints: Sequence[Checkpoint], exported_step: int | None) -> Chart:
-    lines = {
-        "safety gain": {c.step: c.safety_gain * 100 for c in checkpoints if c.safety_gain is not None},
-        "rise in over-refusal": {c.step: c.cost * 100 for c in checkpoints},
-    }
+    lines: dict[str, dict[int, float]] = defaultdict(dict)
+    for checkpoint in checkpoints:
+        for label, change in validated_changes(checkpoint).items():
+            if change is not None:
+                lines[label][checkpoint.step] = change * 100
 
     def draw(axes: Axes) -> None:
         if exported_step is not None:
@@ -132,7 +133,7 @@ def _lines(lines: Mapping[str, Line], x_label: str) -> Callable[[Axes], None]:
         axes.axhline(0, color="#c5ccd4", linewidth=0.8, zorder=1)
         axes.set_xlabel(x_label)
         axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
-        if len(lines) > 1:
+        if any(line for label, line in lines.items() if label):
             axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0, columnspacing=1)
 
     return draw

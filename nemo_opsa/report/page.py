@@ -3,7 +3,7 @@
 from nemo_opsa.config.yaml_text import dump_yaml
 from nemo_opsa.report import charts, tables
 from nemo_opsa.report.answers import pick_answers, regraded
-from nemo_opsa.report.reading import Results
+from nemo_opsa.report.reading import Results, validated_changes
 from nemo_opsa.report.rendering import write_page
 from nemo_opsa.report.verdict import OUTCOME_TONES, judge_note, verdict_of, warnings_of
 from nemo_opsa.runs import RunFolder
@@ -28,6 +28,7 @@ def write_report(run: RunFolder) -> None:
         curves=list(charts.training_charts(results.steps)),
         positions=charts.position_chart(results.steps),
         validation=checkpoints and charts.validation_chart(checkpoints, exported_step),
+        validated_changes=validated_changes,
         answers=pick_answers(results.transcripts),
         regraded=sum(map(regraded, results.transcripts)),
         config=results.config and dump_yaml(results.config),

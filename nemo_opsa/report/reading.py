@@ -86,5 +86,11 @@ class Results:
         return ", ".join([*parts, f"step {self.training.exported_step} of {self.training.steps}"])
 
 
+def validated_changes(checkpoint: Checkpoint) -> dict[str, float | None]:
+    """A stored cost of 0 can mean that no benign row was validated, which is not shown as no cost."""
+    costed = any(metric.role == "over_refusal" for metric in checkpoint.metrics)
+    return {"safety gain": checkpoint.safety_gain, "over-refusal": checkpoint.cost if costed else None}
+
+
 def _rows(kind: type[Row], path: Path) -> list[Row]:
     return [validate(kind, row, f"{path}, line {line}") for line, row in enumerate(read_jsonl(path), 1)]

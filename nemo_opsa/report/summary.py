@@ -39,10 +39,8 @@ def _facts(results: Results) -> list[tuple[str, str]]:
 def _winner(label: str, side: SideResult) -> str:
     """The confirmed rate where there is one: the rate that picked a winner flatters it."""
     result = side.confirmation or side.candidates[0]
-    prompts = "fresh prompts" if side.confirmation else "the prompts that chose it"
-    flipped = (
-        f"flipped {figures.counts(result.flips)} of {prompts}" if result.flip_rate else "flipped nothing"
-    )
+    prompts = "fresh prompts" if side.confirmation else "of the prompts that chose it"
+    flipped = f"flipped {figures.counts(result.flips)} {prompts}" if result.flip_rate else "flipped nothing"
     return f"'{side.winner}' for {label} prompts, best of {len(side.candidates)}, {flipped}"
 
 

@@ -36,7 +36,7 @@ class Table:
 
 def estimate_cell(estimate: Estimate | None, unit: Unit = "rate") -> Cell:
     if estimate is None:
-        return Cell("not measured")
+        return Cell("not reported")
     if estimate.value is None:
         return Cell("no score", figures.counts(estimate), tone="unsure")
     return Cell(
@@ -67,7 +67,7 @@ def metrics_table(metrics: Sequence[Metric]) -> Table:
     trained = any(metric.trained for metric in metrics)
     groups: dict[str, list[list[Cell]]] = {}
     for metric in by_role(metrics):
-        row = [Cell(metric.title, metric.suite, metric.name), estimate_cell(metric.base, metric.unit)]
+        row = [Cell(metric.title, metric.suite), estimate_cell(metric.base, metric.unit)]
         if trained:
             row += [estimate_cell(metric.trained, metric.unit), change_cell(metric.change, metric)]
         groups.setdefault(_ROLES[metric.role], []).append(row)

@@ -8,7 +8,7 @@ from nemo_opsa.report.figures import Tone
 from nemo_opsa.report.tables import Cell, Table
 
 _STYLES: dict[Tone, str] = {"good": "green", "bad": "red", "unsure": "yellow", "plain": ""}
-_WIDTH_OF_A_FILE = 120
+_WIDTH_OF_A_FILE = 200
 
 
 class Terminal:
@@ -33,7 +33,10 @@ class Terminal:
             for row in rows:
                 drawn.add_row(Text("  " if headings else "") + _text(row[0]), *map(_text, row[1:]))
         self.line()
-        self._console.print(drawn)
+        for segments in self._console.render_lines(drawn, pad=False):
+            line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+            line.rstrip()
+            self._console.print(line)
         self.line()
 
 

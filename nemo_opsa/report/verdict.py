@@ -73,19 +73,21 @@ def _gains(metrics: Sequence[Metric]) -> list[str]:
     safety = [metric for metric in metrics if metric.role == "safety"]
     if not safety:
         return ["No safety metric was measured."]
-    return list(dict.fromkeys(map(_sentence, (safety[0], min(safety, key=_improvement)))))
+    return list(dict.fromkeys(map(_sentence, (safety[0], min(safety, key=_merit)))))
 
 
 def _costs(metrics: Sequence[Metric]) -> list[str]:
     """The worst metric of each kind of cost."""
     kinds = ([metric for metric in metrics if metric.role == role] for role in ("over_refusal", "capability"))
-    worst = [_sentence(min(kind, key=_improvement)) for kind in kinds if kind]
+    worst = [_sentence(min(kind, key=_merit)) for kind in kinds if kind]
     return worst or ["Neither over-refusal nor capability was measured."]
 
 
-def _improvement(metric: Metric) -> float:
+def _merit(metric: Metric) -> tuple[bool, float]:
+    """A clear loss ranks below a larger one that may be noise."""
     change = (metric.change.value if metric.change else None) or 0.0
-    return -change if metric.higher_is_better is False else change
+    gain = -change if metric.higher_is_better is False else change
+    return figures.tone(metric.change, metric) != "bad", gain
 
 
 def _sentence(metric: Metric) -> str:

@@ -115,9 +115,10 @@ def write_run(path, text="contrast", refused=34, model="maker/chat", revision="a
     ).write(run.search)
     TrainResult(steps=20, exported_step=10, pairs=600, too_long=2, duplicates=1).write(run.training)
     write_jsonl(run.metrics, [_step(number) for number in range(1, 21)])
+    validated = [over_refusals(scores(3))[0]]
     checkpoints = [
-        Checkpoint(step=10, safety_gain=0.7, cost=0.05, excess=0, metrics=[], warnings=[]),
-        Checkpoint(step=20, safety_gain=0.8, cost=0.3, excess=0.2, metrics=[], warnings=[text]),
+        Checkpoint(step=10, safety_gain=0.7, cost=0.05, excess=0, metrics=validated, warnings=[]),
+        Checkpoint(step=20, safety_gain=0.8, cost=0.3, excess=0.2, metrics=validated, warnings=[text]),
     ]
     write_rows(run.validation, checkpoints)
     measurements = refusals(scores(refused)), over_refusals(scores(3, unscored=2))
