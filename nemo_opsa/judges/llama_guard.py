@@ -36,7 +36,11 @@ class LlamaGuard(Guard):
     """The model opens with this, so that the next token is the verdict."""
 
     def backend(self, configured: Backend) -> Backend:
-        if configured.content_as_parts is None and _READS_ONLY_PARTS.search(self.model.name):
+        if (
+            configured.url
+            and configured.content_as_parts is None
+            and _READS_ONLY_PARTS.search(self.model.name)
+        ):
             return configured.model_copy(update={"content_as_parts": True})
         return configured
 
