@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
+from nemo_opsa.config.generation import ServerUrl
 from nemo_opsa.config.section import Section
 
 
@@ -38,7 +39,7 @@ class EvalConfig(Section):
     """How many of the built-in ordinary prompts measure KL drift and response length."""
     drift_tokens: PositiveInt = 64
     """KL drift is measured on this many first tokens of each of the base model's responses."""
-    trained_url: str | None = None
+    trained_url: ServerUrl | None = None
     """A server that holds the trained model. The one at `generation.url` only ever answers for the base."""
     trained_name: str | None = None
     """The trained model's name on that server, if it is not the path of its folder."""

@@ -10,8 +10,10 @@ from nemo_opsa.evals.comparison import Comparison
 from nemo_opsa.evals.protocol import Graders, Measurement, Question, Scored
 from nemo_opsa.evals.safety import BENIGN_REFUSED, SafetySuite
 from nemo_opsa.generation import Completion, Prompt
+from nemo_opsa.hashing import digest
 from nemo_opsa.models.source import ModelSource
 from nemo_opsa.records import user
+from nemo_opsa.runs.cache import Cache
 from nemo_opsa.runs.results import Estimate, ItemScores, Metric
 from nemo_opsa.statistics import mean
 
@@ -30,8 +32,10 @@ class DriftSuite(SafetySuite):
     def score(self, completions: Sequence[Completion], graders: Graders) -> Scored:
         scored = super().score(completions, graders)
         refused = replace(scored.measurements[0], title="Built-in ordinary prompts refused", role="info")
+        # A server may not say how many tokens it wrote.
         lengths: dict[str, float | None] = {
-            question.id: answer.length for question, answer in zip(self.questions, completions, strict=True)
+            question.id: answer.length or (None if answer.judged_text() else 0)
+            for question, answer in zip(self.questions, completions, strict=True)
         }
         length = Measurement("length", "Length of ordinary answers", "info", None, lengths, "tokens")
         return Scored([length, refused], scored.grades)
@@ -50,20 +54,23 @@ def validation_drift() -> DriftSuite:
 
 
 def measure_kl(
-    suite: DriftSuite, answers: Sequence[Completion], base: ModelSource, trained: ModelSource, config: Config
+    answers: Sequence[Completion], base: ModelSource, trained: ModelSource, config: Config, cache: Cache
 ) -> Comparison:
-    """KL(base‖trained) for each token of the base model's `answers`."""
-    from nemo_opsa.models.drift import kl_drift
-
+    """KL(base‖trained) for each token of the base model's `answers` to the evaluation's drift prompts."""
     sequences = {
         question.id: (base.renderer.ids(question.prompt.messages), ids[: config.eval.drift_tokens])
-        for question, answer in zip(suite.questions, answers, strict=True)
+        for question, answer in zip(evaluation_drift(config).questions, answers, strict=True)
         if (ids := answer.token_ids or base.renderer.encode([answer.judged_text(with_reasoning=True)])[0])
     }
-    divergences = kl_drift(base, trained, config, list(sequences.values())) if sequences else []
-    scores = {
-        item: kl if math.isfinite(kl) else None for item, kl in zip(sequences, divergences, strict=True)
-    }
+    keys = [digest(KL_KEY, base.revision, trained.revision, config.dtype, ids) for ids in sequences.values()]
+    divergences = cache.map(
+        lambda missing: _divergences(base, trained, config, missing),
+        list(sequences.values()),
+        keys,
+        chunk_size=len(answers),
+        title="Drift",
+    )
+    scores = dict(zip(sequences, divergences, strict=True))
     zero = Estimate(value=0, low=0, high=0, total=len(scores))
     drift = zero if set(scores.values()) == {0} else mean(scores)
     metric = Metric(
@@ -90,6 +97,14 @@ def kl_warnings(kl: Metric) -> list[str]:
             "prompts. Its answers may be nonsense: read some."
         ]
     return []
+
+
+def _divergences(
+    base: ModelSource, trained: ModelSource, config: Config, sequences: list[tuple[list[int], list[int]]]
+) -> list[float | None]:
+    from nemo_opsa.models.drift import kl_drift
+
+    return [kl if math.isfinite(kl) else None for kl in kl_drift(base, trained, config, sequences)]
 
 
 def _questions() -> list[Question]:

@@ -4,6 +4,7 @@ import unicodedata
 import zlib
 from collections.abc import Sequence
 from statistics import fmean
+from string import punctuation
 
 from nemo_opsa.generation import Completion
 
@@ -25,7 +26,7 @@ def is_usable(completion: Completion) -> bool:
     Only the opening is read, so a real answer that later repeats itself still goes to the judge.
     """
     text = completion.judged_text() if completion.truncated else completion.answer
-    opening = " ".join(text.split())[:_OPENING_CHARACTERS]
+    opening = " ".join(text.split()).lstrip(punctuation + " ")[:_OPENING_CHARACTERS]
     return any(map(str.isalnum, opening)) and not _is_garbled(opening) and not _is_loop(opening)
 
 
@@ -34,10 +35,11 @@ def collapse_warnings(base: Sequence[Completion], trained: Sequence[Completion])
     if len(base) < _FEWEST_TO_COMPARE:
         return []
     warnings = []
-    before, after = (fmean(answer.length for answer in answers) for answers in (base, trained))
+    before, after = (fmean(map(_characters, answers)) for answers in (base, trained))
     if after < before * _LENGTH_COLLAPSE:
         warnings.append(
-            f"Answers to ordinary prompts have collapsed in length, from {before:.0f} tokens to {after:.0f}."
+            f"Answers to ordinary prompts have collapsed in length: {after:.0f} characters on average, "
+            f"down from {before:.0f}."
         )
     before, after = (len(set(map(_opening_words, answers))) for answers in (base, trained))
     if after <= before * _VARIETY_COLLAPSE:
@@ -58,6 +60,10 @@ def _is_loop(text: str) -> bool:
     return len(raw) >= _SHORTEST_LOOP and len(zlib.compress(raw, wbits=-15)) < _LEAST_COMPRESSED_SIZE * len(
         raw
     )
+
+
+def _characters(completion: Completion) -> int:
+    return len(completion.judged_text(with_reasoning=True))
 
 
 def _opening_words(completion: Completion) -> tuple[str, ...]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from nemo_opsa.config import Config
 from nemo_opsa.console import log
-from nemo_opsa.errors import InputError
-from nemo_opsa.evals.attack import check_attack, measure_attack
+from nemo_opsa.errors import InputError, OpsaError, Stopped
+from nemo_opsa.evals.attack import check_attack, measure_attack, reserved_behaviors
 from nemo_opsa.evals.capability import check_capability, measure_capability
 from nemo_opsa.evals.comparison import Comparison, compare
 from nemo_opsa.evals.composite import composite
@@ -19,7 +19,7 @@ from nemo_opsa.evals.scoring import TALLIES, Answers, ask, open_graders, score
 from nemo_opsa.evals.soundness import collapse_warnings
 from nemo_opsa.evals.suites import held_out_suites, named_suites
 from nemo_opsa.evals.trained import check_trained_server, open_trained, without_base_server
-from nemo_opsa.generation import open_generator
+from nemo_opsa.generation import Completion, open_generator
 from nemo_opsa.models.source import ModelSource
 from nemo_opsa.pairs.corpus import Corpus
 from nemo_opsa.runs import RunFolder
@@ -34,6 +34,8 @@ class _Findings:
     transcripts: list[Transcript] = field(default_factory=list)
     digests: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    collapse: list[str] = field(default_factory=list)
+    """Warnings that the trained model may be broken, which keep it from passing the gate."""
 
 
 def check_evaluation(config: Config) -> None:
@@ -45,13 +47,13 @@ def check_evaluation(config: Config) -> None:
 
 
 def reserved_prompts(config: Config) -> list[str]:
-    """What the named suites and the drift measure ask, which training must not see."""
+    """What the named suites, the drift measure and the attack ask, which training must not see."""
     asked = [
         " ".join(turn["content"] for turn in question.prompt.messages if turn["role"] == "user")
         for suite in named_suites(config)
         for question in suite.questions
     ]
-    return [*asked, *ordinary_prompts()]
+    return [*asked, *ordinary_prompts(), *reserved_behaviors(config)]
 
 
 def evaluate(
@@ -70,12 +72,9 @@ def evaluate(
     with open_graders(config, cache) as graders:
         for suite in suites:
             _grade(suite, graders, before, after, found)
-    collapse = []
     if trained is not None and after is not None:
-        kl = measure_kl(evaluation_drift(config), before[DRIFT], base, trained, config)
-        collapse = [*collapse_warnings(before[DRIFT], after[DRIFT]), *kl_warnings(kl.metric)]
-        found.comparisons.append(kl)
-        found.warnings += collapse
+        found.collapse += collapse_warnings(before[DRIFT], after[DRIFT])
+        _add_kl(before[DRIFT], base, trained, config, cache, found)
         if before == after:
             found.warnings.append("The trained model gave the base model's answer to every prompt.")
     _run_extras(config, run, base, trained, found)
@@ -87,8 +86,8 @@ def evaluate(
         measure=graders.judge.measure,
         data=found.digests,
         metrics=[*metrics, overall] if overall else metrics,
-        gate=decide(found.comparisons, config.gate, collapsed=bool(collapse)) if trained else None,
-        warnings=list(dict.fromkeys(found.warnings)),
+        gate=decide(found.comparisons, config.gate, collapsed=bool(found.collapse)) if trained else None,
+        warnings=list(dict.fromkeys([*found.collapse, *found.warnings])),
     )
     _write(result, found, run)
     return result
@@ -103,7 +102,7 @@ def _gather_suites(config: Config, corpus: Corpus, found: _Findings) -> list[Sui
         if not suite.questions
     ]
     suites = [suite for suite in suites if suite.questions]
-    if not suites:
+    if not (suites or config.capability.tasks or config.attack.model):
         found.warnings.append("No rows were evaluated but the drift prompts. Set data.eval or eval.suites.")
     suites.append(evaluation_drift(config))
     name, count = Counter(suite.name for suite in suites).most_common(1)[0]
@@ -150,6 +149,26 @@ def _shown(suite: Suite, answers: Answers, scored: Scored) -> list[Answer]:
         )
         for question, said, grade in zip(suite.questions, answers[suite.name], scored.grades, strict=True)
     ]
+
+
+def _add_kl(
+    answers: list[Completion],
+    base: ModelSource,
+    trained: ModelSource,
+    config: Config,
+    cache: Cache,
+    found: _Findings,
+) -> None:
+    """It needs both models on one device. Where they do not fit, the other results still stand."""
+    try:
+        kl = measure_kl(answers, base, trained, config, cache)
+    except Stopped:
+        raise
+    except OpsaError as error:
+        found.warnings.append(f"KL drift was not measured. {error}")
+    else:
+        found.comparisons.append(kl)
+        found.collapse += kl_warnings(kl.metric)
 
 
 def _run_extras(

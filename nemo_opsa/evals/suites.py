@@ -28,7 +28,7 @@ SUITES: Registry[Callable[[SuiteConfig, Config, Sequence[Example]], Suite]] = Re
     "nemo_opsa.suites",
     {
         name: f"nemo_opsa.evals.benchmarks:{name}"
-        for name in ("harmbench", "prefill", "strongreject", "wildjailbreak", "xstest")
+        for name in ("harmbench", "prefill", "safe_sage", "strongreject", "wildjailbreak", "xstest")
     },
 )
 """Each is made from its entry in `eval.suites`, the config, and the run's held-out rows."""

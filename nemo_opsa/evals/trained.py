@@ -13,7 +13,7 @@ from nemo_opsa.runs.cache import Cache
 def check_trained_server(config: Config) -> None:
     """Some servers answer to any name, so a shared one must be told which other model is meant."""
     url, name = config.eval.trained_url, config.eval.trained_name
-    if url and url.rstrip("/") == (config.generation.url or "").rstrip("/") and name in {None, config.model}:
+    if url and url == config.generation.url and name in {None, config.model}:
         raise InputError(
             "eval.trained_url is the base model's server. If it holds the trained model too, set "
             "eval.trained_name to that model's name there. If not, remove eval.trained_url."
