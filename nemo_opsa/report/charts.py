@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from markupsafe import Markup
-from matplotlib import cycler, style
+from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from nemo_opsa.evals.validation import Checkpoint
@@ -69,7 +70,7 @@ def position_chart(steps: Sequence[Step]) -> Chart | None:
         return None
     size = max(1, len(measured) // 10)
     lines = {_span(part): _mean_by_position(part) for part in (measured[:size], measured[-size:])}
-    return _chart("KL by token position, in nats", _lines(lines, "Position in the response"))
+    return _chart("Reverse KL by token position, in nats", _lines(lines, "Position in the response"))
 
 
 def validation_chart(checkpoints: Sequence[Checkpoint], exported_step: int | None) -> Chart:
