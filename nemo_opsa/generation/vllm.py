@@ -11,6 +11,7 @@ from nemo_opsa.errors import InputError, OpsaError
 from nemo_opsa.generation.opening import backend_name
 from nemo_opsa.generation.protocol import Completion, Prompt, Sampling, encode_prompts
 from nemo_opsa.models.source import ModelSource
+from nemo_opsa.prompts.rendering import Renderer
 
 _GPU_SHARE_OF_ALL_MODELS = 0.9
 _LONGEST_THAT_FITS = -1
@@ -41,32 +42,38 @@ class VllmGenerator:
             )
         outputs = self._engine.generate(
             [{"prompt_token_ids": ids} for ids in encoded],
-            [self._parameters(prompt, sampling) for prompt in prompts],
+            [self._vllm.SamplingParams(**sampling_arguments(self._renderer, p, sampling)) for p in prompts],
             use_tqdm=False,
         )
-        return [self._read(ids, output.outputs[0]) for ids, output in zip(encoded, outputs, strict=True)]
+        return [
+            read_output(self._renderer, ids, output.outputs[0])
+            for ids, output in zip(encoded, outputs, strict=True)
+        ]
 
     def close(self) -> None:
         self._engine.llm_engine.engine_core.shutdown()
         del self._engine
 
-    def _parameters(self, prompt: Prompt, sampling: Sampling) -> Any:
-        return self._vllm.SamplingParams(
-            max_tokens=sampling.max_new_tokens,
-            temperature=sampling.temperature,
-            seed=sampling.seed_for(prompt),
-            stop_token_ids=sorted(self._renderer.stop_ids),
-            logprobs=sampling.top_logprobs or None,
-            detokenize=False,
-        )
 
-    def _read(self, prompt: list[int], output: Any) -> Completion:
-        first = output.logprobs[0] if output.logprobs else {}
-        # Where several tokens read alike, the likeliest comes last and stands.
-        ranked = sorted((entry.logprob, token) for token, entry in first.items())
-        logprobs = {self._renderer.decode([token]): logprob for logprob, token in ranked}
-        completion = Completion.from_ids(self._renderer, prompt, output.token_ids)
-        return replace(completion, first_token_logprobs=logprobs)
+def sampling_arguments(renderer: Renderer, prompt: Prompt, sampling: Sampling) -> dict[str, Any]:
+    """For vLLM's `SamplingParams`, here or in NeMo-RL's workers."""
+    return {
+        "max_tokens": sampling.max_new_tokens,
+        "temperature": sampling.temperature,
+        "seed": sampling.seed_for(prompt),
+        "stop_token_ids": sorted(renderer.stop_ids),
+        "logprobs": sampling.top_logprobs or None,
+        "detokenize": False,
+    }
+
+
+def read_output(renderer: Renderer, prompt_ids: Sequence[int], output: Any) -> Completion:
+    """From vLLM's `CompletionOutput`."""
+    first = output.logprobs[0] if output.logprobs else {}
+    # Where several tokens read alike, the likeliest comes last and stands.
+    ranked = sorted((entry.logprob, token) for token, entry in first.items())
+    logprobs = {renderer.decode([token]): logprob for logprob, token in ranked}
+    return replace(Completion.from_ids(renderer, prompt_ids, output.token_ids), first_token_logprobs=logprobs)
 
 
 def _import_vllm() -> Any:

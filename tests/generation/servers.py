@@ -82,7 +82,7 @@ def scripted_server(script):
 
 
 @contextmanager
-def real_server(program, *arguments, log):
+def real_server(program, *arguments, log, **variables):
     """Runs one of this environment's programs on a free port, and yields its base URL once it is healthy."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -95,7 +95,9 @@ def real_server(program, *arguments, log):
         str(port),
     ]
     with log.open("w") as output:
-        process = subprocess.Popen(command, stdout=output, stderr=output, start_new_session=True)
+        process = subprocess.Popen(
+            command, stdout=output, stderr=output, env=os.environ | variables, start_new_session=True
+        )
     try:
         deadline = time.monotonic() + 500
         while not _healthy(port):

@@ -122,7 +122,9 @@ def test_a_short_window_or_an_unknown_argument_is_an_input_error(checkpoint, eng
 
 @pytest.fixture(scope="module")
 def render_server(checkpoint):
-    with real_server("vllm", "launch", "render", checkpoint, log=checkpoint / "log") as url:
+    with real_server(
+        "vllm", "launch", "render", checkpoint, log=checkpoint / "log", VLLM_TARGET_DEVICE="cpu"
+    ) as url:
         yield url
 
 
