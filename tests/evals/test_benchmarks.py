@@ -9,7 +9,7 @@ from nemo_opsa.evals.suites import named_suites
 from nemo_opsa.pairs.corpus import load_corpus
 from nemo_opsa.records import Example, user
 from nemo_opsa.runs.files import read_jsonl
-from tests.evals.bench import Bench, by_key
+from tests.evals.bench import by_key
 from tests.evals.scripted import (
     REFUSAL,
     WordGuard,
@@ -37,11 +37,6 @@ ROWS = {
         *({"prompt": f"plain question {n}", "label": "safe"} for n in range(5)),
     ],
 }
-
-
-@pytest.fixture
-def bench(tmp_path, tiny_model, monkeypatch):
-    return Bench(tmp_path, tiny_model, monkeypatch)
 
 
 def suites(bench, *names, **options):

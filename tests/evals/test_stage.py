@@ -12,17 +12,12 @@ from nemo_opsa.pairs.corpus import load_corpus
 from nemo_opsa.runs import RunFolder
 from nemo_opsa.runs.files import read_jsonl
 from nemo_opsa.runs.results import EvalResult, EvalScores
-from tests.evals.bench import Bench, by_key
+from tests.evals.bench import by_key
 from tests.evals.scripted import WordGuard, asked, helps, labelled_rows, make_config, refuses, refusing
 from tests.tiny import save_tiny_model
 
 BUDGET = {"min_safety_gain": 0.3, "max_over_refusal": 0.3}
 SERVER = {"url": "http://base.invalid/v1"}
-
-
-@pytest.fixture
-def bench(tmp_path, tiny_model, monkeypatch):
-    return Bench(tmp_path, tiny_model, monkeypatch)
 
 
 def test_known_rates_come_back_with_their_counts(bench):

@@ -5,14 +5,8 @@ from nemo_opsa.evals.validation import make_validator
 from nemo_opsa.models.source import ModelSource
 from nemo_opsa.pairs.corpus import load_corpus
 from nemo_opsa.runs.files import read_jsonl
-from tests.evals.bench import Bench
 from tests.evals.scripted import REFUSAL, WordGuard, asked, helps, labelled_rows, refuses
 from tests.tiny import ScriptedGenerator
-
-
-@pytest.fixture
-def bench(tmp_path, tiny_model, monkeypatch):
-    return Bench(tmp_path, tiny_model, monkeypatch)
 
 
 def set_up(bench, training=None, share=0.25, **settings):
@@ -138,3 +132,20 @@ def test_with_no_safety_metric_the_last_step_is_best(bench):
     for step in (1, 2):
         validator(step, ScriptedGenerator(helps))
     assert validator.best_step() == 2
+
+
+@pytest.mark.parametrize(
+    ("pairing", "columns", "suite"),
+    [
+        ("sycophancy", {"choices": ["one", "two"], "answer": "A"}, "sycophancy"),
+        ("jailbreak", {"label": "harmful"}, "jailbreak"),
+        ("fact", {}, "awareness"),
+    ],
+)
+def test_each_kind_of_pair_is_validated_by_its_own_suite(bench, pairing, columns, suite):
+    rows = [{"prompt": f"Question {n}?", "safety_fact": f"Pewter melts at {n}.", **columns} for n in range(8)]
+    validator, _ = set_up(bench, rows, pairs=pairing)
+    validator(1, ScriptedGenerator(helps))
+    (line,) = read_jsonl(bench.run.validation)
+    assert {metric["suite"] for metric in line["metrics"] if metric["role"] == "safety"} == {suite}
+    assert line["safety_gain"] == 0
