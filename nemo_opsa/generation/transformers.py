@@ -1,17 +1,15 @@
 """Generation in this process, with Transformers."""
 
-import gc
 from collections.abc import Sequence
 from dataclasses import replace
 
-import torch
 from torch import Tensor
 
 from nemo_opsa.config import Config
 from nemo_opsa.config.generation import Backend
 from nemo_opsa.generation.protocol import Completion, Prompt, Sampling, encode_prompts
 from nemo_opsa.models.decoding import Decoder
-from nemo_opsa.models.loading import explaining_memory, load_model
+from nemo_opsa.models.loading import explaining_memory, load_model, release_gpu_memory
 from nemo_opsa.models.runner import Runner
 from nemo_opsa.models.source import ModelSource
 
@@ -48,9 +46,8 @@ class TransformersGenerator:
         return [completions[index] for index in range(len(prompts))]
 
     def close(self) -> None:
-        if vars(self).pop("_decoder", None):
-            gc.collect()
-            torch.cuda.empty_cache()
+        vars(self).pop("_decoder", None)
+        release_gpu_memory()
 
     def _likeliest(self, logits: Tensor, count: int) -> dict[str, float]:
         """Of tokens that decode to the same text, the likeliest stands."""

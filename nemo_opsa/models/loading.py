@@ -1,5 +1,6 @@
 """Weights onto a device, from safetensors alone."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -50,6 +51,13 @@ def load_model(source: ModelSource, config: Config) -> PreTrainedModel:
             raise ValueError(f"its files lack some weights, such as {min(report['missing_keys'])}")
     with explaining_memory(f"loading {source.name}", "Set dtype=bfloat16, or use a larger device."):
         return model.to(device).eval()
+
+
+def release_gpu_memory() -> None:
+    """Hand back what dropped models held, for the next model or another process."""
+    if torch.cuda.is_initialized():
+        gc.collect()
+        torch.cuda.empty_cache()
 
 
 @contextmanager

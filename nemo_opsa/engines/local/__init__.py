@@ -26,8 +26,11 @@ class LocalEngine:
 
     def train(self, job: TrainingJob) -> int:
         from nemo_opsa.engines.local.loop import train
+        from nemo_opsa.models.loading import release_gpu_memory
 
-        return train(job)
+        exported = train(job)
+        release_gpu_memory()
+        return exported
 
 
 ENGINE = LocalEngine()

@@ -5,8 +5,8 @@ import time
 from nemo_opsa.console import log, progress
 from nemo_opsa.engines import TrainingJob
 from nemo_opsa.engines.local.checkpoints import Checkpoints
-from nemo_opsa.engines.local.metrics import metrics_log
 from nemo_opsa.engines.local.trainer import Trainer
+from nemo_opsa.engines.metrics import metrics_log
 from nemo_opsa.engines.stopping import stop_requests
 from nemo_opsa.errors import InputError, Stopped
 

@@ -1,22 +1,11 @@
 """AdamW in float32, whatever type the model computes in."""
 
-import math
 from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
 
 from nemo_opsa.config.training import TrainConfig
-
-
-def learning_rate(settings: TrainConfig, step: int, steps: int) -> float:
-    """The rate of `step`, counted from 1. Neither the first step nor the last is wasted at 0."""
-    peak = max(1, round(settings.warmup_share * steps))
-    if step <= peak:
-        return settings.learning_rate * step / peak
-    if settings.schedule == "constant":
-        return settings.learning_rate
-    return settings.learning_rate * (1 + math.cos(math.pi * (step - peak) / (steps - peak + 1))) / 2
 
 
 class Optimiser:

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 from torch.nn.functional import linear
 from torch.utils.checkpoint import checkpoint
-from transformers import GenerationConfig, PreTrainedModel
+from transformers import PreTrainedModel
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from nemo_opsa.config import Config
@@ -18,10 +18,10 @@ from nemo_opsa.config.training import LoraConfig
 from nemo_opsa.errors import InputError
 from nemo_opsa.generation import Generator
 from nemo_opsa.generation.transformers import TransformersGenerator
-from nemo_opsa.models.loading import load_model, no_progress_bars
+from nemo_opsa.models.loading import load_model
 from nemo_opsa.models.runner import Runner
+from nemo_opsa.models.saving import save_model
 from nemo_opsa.models.source import ModelSource
-from nemo_opsa.runs.files import atomic_directory
 
 
 class Student:
@@ -61,12 +61,7 @@ class Student:
     def export(self, folder: Path) -> None:
         """Merges the adapters for good, so no training can follow."""
         model = self.adapters.merge_and_unload() if self.adapters else self.runner.model
-        # Transformers loads sampling defaults that it refuses to save, so they are written separately.
-        defaults, model.generation_config = model.generation_config, GenerationConfig()
-        with atomic_directory(folder) as partial_folder, no_progress_bars():
-            model.save_pretrained(partial_folder)
-            defaults.to_json_file(partial_folder / "generation_config.json")
-            self._source.renderer.tokenizer.save_pretrained(partial_folder)
+        save_model(model, self._source, folder)
 
 
 def _add_adapters(model: PreTrainedModel, lora: LoraConfig, seed: int) -> Any:

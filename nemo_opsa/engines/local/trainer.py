@@ -10,9 +10,10 @@ import torch
 from nemo_opsa.console import log
 from nemo_opsa.engines import TrainingJob
 from nemo_opsa.engines.local.loss import ChunkedLoss, Tally
-from nemo_opsa.engines.local.optimiser import Optimiser, learning_rate
+from nemo_opsa.engines.local.optimiser import Optimiser
 from nemo_opsa.engines.local.student import Student
 from nemo_opsa.engines.local.teacher import Teacher
+from nemo_opsa.engines.schedule import learning_rate
 from nemo_opsa.errors import OpsaError
 from nemo_opsa.hashing import derive_seed
 from nemo_opsa.models.decoding import Decoder
