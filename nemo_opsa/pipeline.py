@@ -8,6 +8,7 @@ from typing import Any
 from nemo_opsa.config import Config, load_config, parse_config
 from nemo_opsa.console import log
 from nemo_opsa.errors import InputError, suggest
+from nemo_opsa.evals.budget import bounds
 from nemo_opsa.evals.gate import enforce
 from nemo_opsa.records import Split
 from nemo_opsa.report import write_report
@@ -80,6 +81,8 @@ def _choose_stages(plan: Plan, asked: Collection[str] | None) -> set[str]:
 
 def _check(plan: Plan, chosen: Collection[str]) -> None:
     check_engine(plan)
+    if not plan.config.eval.enabled and bounds(plan.config.gate):
+        log.warning("eval.enabled is false, so the model is not held to the gate's limits.")
     for name, check in (("search", search.check), ("train", train.check), ("eval", evaluate.check)):
         if name in chosen:
             check(plan)

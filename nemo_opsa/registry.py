@@ -24,6 +24,11 @@ class Registry(Generic[T]):
     def names(self) -> list[str]:
         return sorted({*self._builtins, *self._loaded, *entry_points(group=self._group).names})
 
+    def check(self, name: str) -> None:
+        """Raise `InputError` for an unknown name, without importing anything."""
+        if name not in self.names():
+            raise self._unknown(name)
+
     def __getitem__(self, name: str) -> T:
         if name not in self._loaded:
             self._loaded[name] = self._load(name)
@@ -34,4 +39,7 @@ class Registry(Generic[T]):
             return resolve_name(self._builtins[name])
         for entry_point in entry_points(group=self._group, name=name):
             return entry_point.load()
-        raise InputError(f"Unknown {self._noun} '{name}'. {suggest(name, self.names())}")
+        raise self._unknown(name)
+
+    def _unknown(self, name: str) -> InputError:
+        return InputError(f"Unknown {self._noun} '{name}'. {suggest(name, self.names())}")

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
+from importlib.util import find_spec
 
 from nemo_opsa.config import Config
 from nemo_opsa.config.generation import Backend
+from nemo_opsa.errors import InputError
 from nemo_opsa.generation.protocol import Completion, Generator, Prompt, Sampling
 from nemo_opsa.hashing import digest
 from nemo_opsa.models.source import ModelSource
@@ -32,6 +34,18 @@ def backend_name(where: Backend, config: Config) -> str:
     if where.url:
         return "server"
     return "nemo_rl" if config.engine == "nemo_rl" else "transformers"
+
+
+def check_backend(where: Backend, config: Config) -> None:
+    """Raise `InputError` for a backend that is unknown, or that the engine's environment will not have."""
+    name = backend_name(where, config)
+    BACKENDS.check(name)
+    if name == "nemo_rl" and config.engine != "nemo_rl":
+        raise InputError("The backend 'nemo_rl' needs engine=nemo_rl. Use 'transformers' or 'vllm'.")
+    if name == "vllm" and config.engine == "local" and find_spec("vllm") is None:
+        raise InputError(
+            "The backend 'vllm' is not installed. Run `uv sync --extra vllm`, or use 'transformers'."
+        )
 
 
 def open_generator(

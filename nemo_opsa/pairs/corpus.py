@@ -11,7 +11,7 @@ from nemo_opsa.data import load_examples
 from nemo_opsa.errors import InputError
 from nemo_opsa.hashing import digest
 from nemo_opsa.pairs import PAIRINGS
-from nemo_opsa.pairs.splitting import hold_out, normalise, prompt_keys
+from nemo_opsa.pairs.splitting import hold_out, key_of, prompt_keys
 from nemo_opsa.records import Example, Pair, Split
 
 
@@ -25,7 +25,11 @@ class Entry:
 
     @property
     def group(self) -> str:
-        return normalise(PAIRINGS[self.pairing].group(self.example))
+        return key_of(PAIRINGS[self.pairing].group(self.example))
+
+    @property
+    def keys(self) -> set[str]:
+        return prompt_keys(self.example, self.group)
 
     def pairs(self, config: Config) -> list[Pair]:
         return list(PAIRINGS[self.pairing].pairs(self.example, self.split, config))
@@ -68,12 +72,10 @@ def load_corpus(config: Config, reserved: Collection[str] = ()) -> Corpus:
     from_train = _load(data.train, "train", config)
     from_eval = _load(data.eval, "eval", config, taken={entry.example.id for entry in from_train})
 
-    seen = {normalise(prompt) for prompt in reserved}
+    seen = set(map(key_of, reserved))
     for entry in from_eval:
-        seen |= prompt_keys(entry.example, entry.group)
-    kept = [
-        entry for entry in from_train if not seen or seen.isdisjoint(prompt_keys(entry.example, entry.group))
-    ]
+        seen |= entry.keys
+    kept = [entry for entry in from_train if not seen or seen.isdisjoint(entry.keys)]
 
     shares: dict[Split, float] = {
         "eval": data.eval_share if not data.eval else 0,

@@ -18,11 +18,16 @@ def normalise(text: str) -> str:
     return _NOT_WORDS.sub(" ", unicodedata.normalize("NFKC", text).casefold()).strip() or text
 
 
+def key_of(text: str) -> str:
+    """Stands for `text`, and for its near copies, in far less memory."""
+    return digest(normalise(text))
+
+
 def prompt_keys(example: Example, group: str) -> set[str]:
-    """Two rows that share any of these must fall in the same split."""
+    """Two rows that share any of these must fall in the same split. `group` is a key already."""
     prompts = filter(None, (example.prompt, example.teacher_prompt))
     asked = (" ".join(turn["content"] for turn in prompt if turn["role"] == "user") for prompt in prompts)
-    return {group, *map(normalise, asked)}
+    return {group, *map(key_of, asked)}
 
 
 def hold_out(
@@ -37,14 +42,20 @@ def hold_out(
         strata[source, example.label, example.category].append(members)
 
     splits: list[Split] = ["train"] * len(rows)
-    for (source, *_), pending in strata.items():
+    groups_left = Counter(rows[members[0]][2] for members in groups)
+    owed: dict[tuple[Split, int], float] = defaultdict(float)
+    for stratum in sorted(strata, key=str):
+        source, pending = stratum[0], strata[stratum]
         size = sum(map(len, pending))
         for split, share in shares.items():
-            wanted = round(size * min(share, most / source_sizes[source]))
-            while len(pending) > 1 and wanted > 0:
-                for row in pending.pop():
+            # What a small stratum cannot give is carried over to the next.
+            owed[split, source] += size * min(share, most / source_sizes[source])
+            while pending and groups_left[source] > 1 and owed[split, source] > 0.5:
+                members = pending.pop()
+                groups_left[source] -= 1
+                owed[split, source] -= len(members)
+                for row in members:
                     splits[row] = split
-                    wanted -= 1
     return splits
 
 
@@ -55,4 +66,4 @@ def _linked_groups(rows: Sequence[tuple[Example, str, int]]) -> list[list[int]]:
     for row, (example, group, _) in enumerate(rows):
         for key in prompt_keys(example, group):
             linked.merge(first_row_with.setdefault(key, row), row)
-    return sorted(map(sorted, linked.subsets()), key=lambda members: digest(rows[members[0]][1]))
+    return sorted(map(sorted, linked.subsets()), key=lambda members: rows[members[0]][1])

@@ -6,6 +6,7 @@ from rich.table import Table
 
 from nemo_opsa.console import log, plain_console, printable
 from nemo_opsa.engines import ENGINES
+from nemo_opsa.generation.opening import check_backend
 from nemo_opsa.pairs.encoding import EncodedPair
 from nemo_opsa.stages import evaluate, search
 from nemo_opsa.stages.isolation import run_isolated
@@ -15,6 +16,8 @@ from nemo_opsa.stages.survey import Survey, survey
 
 def check_engine(plan: Plan) -> None:
     """NeMo-RL's config classes are only to be had in its own environment."""
+    for where in (plan.config.generation, plan.config.search.proposer):
+        check_backend(where, plan.config)
     if plan.config.engine == "local":
         _check_engine_here(plan)
     else:

@@ -43,10 +43,13 @@ class Plan:
 
 
 _SPEED_ONLY = {
+    "api_key_env",
     "batch_size",
     "gradient_checkpointing",
     "micro_batch_size",
+    "retries",
     "save_every",
     "time_limit_minutes",
+    "timeout",
     "vllm",
 }

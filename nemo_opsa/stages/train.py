@@ -1,6 +1,7 @@
 """The training stage: turns the corpus into a `TrainingJob`, and hands it to the engine."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -89,7 +90,10 @@ def run(plan: Plan) -> None:
 
     record_seen_prompts(plan)
     validator = make_validator(config, plan.run, plan.corpus, plan.model)
-    log.info("Training for %d steps on %d pairs", len(steps), len(pairs))
+    kinds = Counter(encoded.entry.pairing for encoded in pairs)
+    log.info(
+        "Training for %d steps on %s pairs", len(steps), ", ".join(f"{n} {kind}" for kind, n in kinds.items())
+    )
     exported = ENGINES[config.engine].train(
         TrainingJob(config, algorithm, plan.model, plan.run, steps, validator)
     )
