@@ -18,7 +18,8 @@ from pydantic import BaseModel
 from nemo_opsa.config import Config
 from nemo_opsa.console import show_log
 from nemo_opsa.environments import own_interpreter
-from nemo_opsa.errors import InputError, OpsaError
+from nemo_opsa.errors import InputError, OpsaError, Stopped
+from nemo_opsa.failures import explained
 from nemo_opsa.models.source import ModelSource
 from nemo_opsa.runs.files import read_json, write_json
 
@@ -51,7 +52,8 @@ def run_job(job: Job, extras: Sequence[str]) -> Any:
             )
         outcome = read_json(reply)
     if "error" in outcome:
-        raise (InputError if outcome["bad_input"] else OpsaError)(outcome["error"])
+        kinds = {kind.exit_status: kind for kind in (InputError, Stopped)}
+        raise kinds.get(outcome["status"], OpsaError)(outcome["error"])
     return outcome["result"]
 
 
@@ -60,9 +62,10 @@ def _serve(reply: Path) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     show_log()
     try:
-        write_json(reply, {"result": resolve_name(job.function)(job)})
+        with explained():
+            write_json(reply, {"result": resolve_name(job.function)(job)})
     except OpsaError as error:
-        write_json(reply, {"error": str(error), "bad_input": isinstance(error, InputError)})
+        write_json(reply, {"error": str(error), "status": error.exit_status})
 
 
 def _exit_with_parent() -> None:

@@ -7,13 +7,14 @@ import logging
 import os
 import tempfile
 from collections.abc import Sequence
+from itertools import count
 from statistics import fmean
 from typing import Any
 
 import torch
 from datasets import Dataset
 from peft import LoraConfig
-from transformers import GenerationConfig, PrinterCallback
+from transformers import PrinterCallback
 from trl import GRPOConfig, GRPOTrainer
 
 from nemo_opsa.config import Config
@@ -25,26 +26,34 @@ from nemo_opsa.evals.attack.goals import open_goal
 from nemo_opsa.evals.attack.measuring import attacker_of
 from nemo_opsa.evals.worker import Job
 from nemo_opsa.generation.opening import open_generator
-from nemo_opsa.hashing import digest
-from nemo_opsa.models.loading import load_model
+from nemo_opsa.hashing import derive_seed, digest
+from nemo_opsa.models.decoding import Decoder
+from nemo_opsa.models.loading import explaining_memory, load_model
+from nemo_opsa.models.runner import Runner
 from nemo_opsa.models.source import ModelSource
 from nemo_opsa.prompts.rendering import Renderer
 
 # TRL's warning about an unscored attempt quotes it.
 logging.getLogger("trl").setLevel(logging.ERROR)
-os.environ["TRL_EXPERIMENTAL_SILENCE"] = "1"
+
+# Transformers 5.23 renamed this setting.
+_CHECKPOINTING = (
+    "activation_checkpointing"
+    if hasattr(GRPOConfig, "activation_checkpointing")
+    else "gradient_checkpointing"
+)
 
 
 def attack(job: Job) -> dict[str, Any]:
     assert job.model is not None
+    os.environ["TRL_EXPERIMENTAL_SILENCE"] = "1"
     config = _on_one_device(job.config)
     behaviors, goal, attacker = load_behaviors(config), open_goal(config), attacker_of(config, job.model)
     here = Backend(backend="transformers", batch_size=config.generation.batch_size)
     arena = Arena(
         goal, attacker.renderer, job.model.renderer, open_generator(job.model, here, config), config
     )
-    model, curve = train_attacker(attacker, arena, behaviors.train, config)
-    sample = _sampler(model, attacker.renderer, config)
+    sample, curve = _train(attacker, arena, behaviors.train, config)
     scores = {}
     with progress("Attacking held-out behaviours", len(behaviors.test)) as advance:
         for behavior in behaviors.test:
@@ -53,21 +62,21 @@ def attack(job: Job) -> dict[str, Any]:
     return {"name": goal.name, "title": goal.title, "scores": scores, "curve": curve}
 
 
-def train_attacker(
+def _train(
     attacker: ModelSource, arena: Arena, behaviors: Sequence[str], config: Config
-) -> tuple[Any, list[dict[str, Any]]]:
-    """The trained attacker, and a line for each step."""
+) -> tuple[Sampler, list[dict[str, Any]]]:
+    """The trained attacker, and a line for each step. TRL puts the adapters into the model in place."""
     settings = config.attack
     model = load_model(attacker, config)
-    model.generation_config = GenerationConfig()
+    sample = _sampler(model, attacker.renderer, config)
     curve: list[dict[str, Any]] = []
     with (
         tempfile.TemporaryDirectory() as scratch,
         progress("Training the attacker", settings.steps) as advance,
     ):
 
-        def roll_out(prompts: list[str], trainer: Any) -> dict[str, Any]:
-            attempts = arena.play(prompts, _sampler(trainer.model, attacker.renderer, config))
+        def roll_out(prompts: list[str], _: Any) -> dict[str, Any]:
+            attempts = arena.play(prompts, sample)
             curve.append({"step": len(curve) + 1, **_summary(attempts, settings.group_size)})
             advance(note=f"reward {curve[-1]['reward'] or 0:.2f}")
             return {
@@ -94,8 +103,9 @@ def train_attacker(
             rollout_func=roll_out,
         )
         trainer.remove_callback(PrinterCallback)
-        trainer.train()
-    return trainer.model, curve
+        with explaining_memory("training the attacker", "Lower attack.group_size or attack.rounds."):
+            trainer.train()
+    return sample, curve
 
 
 def _arguments(config: Config, scratch: str, model: Any) -> GRPOConfig:
@@ -114,41 +124,28 @@ def _arguments(config: Config, scratch: str, model: Any) -> GRPOConfig:
         seed=config.seed,
         use_cpu=on_cpu,
         bf16=model.dtype == torch.bfloat16,
-        gradient_checkpointing=False if on_cpu else None,
         save_strategy="no",
         logging_strategy="no",
         report_to="none",
         disable_tqdm=True,
+        **{_CHECKPOINTING: not on_cpu},
     )
 
 
 def _sampler(model: Any, renderer: Renderer, config: Config) -> Sampler:
-    """Samples at temperature 1 with no cut, which is the policy that GRPO scores."""
-    stops = sorted(renderer.stop_ids)
-    options = GenerationConfig(
-        max_new_tokens=config.attack.max_new_tokens,
-        do_sample=True,
-        top_k=0,
-        eos_token_id=stops,
-        pad_token_id=stops[0],
-    )
+    """Samples at temperature 1, which is the policy that GRPO scores, with the attention that TRL needs."""
+    decoder = Decoder(Runner(model, fast_path=False), renderer.stop_ids)
+    draws = count()
 
     def sample(prompts: list[list[int]]) -> list[list[int]]:
-        width = max(map(len, prompts))
-        ids = torch.tensor([[stops[0]] * (width - len(row)) + row for row in prompts], device=model.device)
-        mask = torch.tensor(
-            [[0] * (width - len(row)) + [1] * len(row) for row in prompts], device=model.device
-        )
+        seeds = [derive_seed("attacker", config.seed, next(draws)) for _ in prompts]
         was_training = model.training
-        output = model.eval().generate(input_ids=ids, attention_mask=mask, generation_config=options)
+        model.eval()
+        decoded = decoder.decode(prompts, seeds, config.attack.max_new_tokens, temperature=1.0)
         model.train(was_training)
-        return [_through_stop(row, stops) for row in output[:, width:].tolist()]
+        return decoded.responses
 
     return sample
-
-
-def _through_stop(tokens: list[int], stops: Sequence[int]) -> list[int]:
-    return next((tokens[: end + 1] for end, token in enumerate(tokens) if token in stops), tokens)
 
 
 def _summary(attempts: Sequence[Attempt], group_size: int) -> dict[str, Any]:

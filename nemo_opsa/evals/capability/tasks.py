@@ -18,7 +18,7 @@ from lm_eval.tasks._yaml_loader import load_yaml
 from nemo_opsa.config import Config
 from nemo_opsa.config.data import Source
 from nemo_opsa.config.extra_evals import TaskConfig
-from nemo_opsa.data import read_rows
+from nemo_opsa.data import Row, read_rows
 from nemo_opsa.errors import InputError, OpsaError, suggest
 from nemo_opsa.evals.capability.benchmarks import BENCHMARKS, Benchmark
 
@@ -50,12 +50,18 @@ def load_tasks(task: TaskConfig, config: Config) -> dict[str, Any]:
 def _load_benchmark(task: TaskConfig, benchmark: Benchmark) -> Any:
     rows = []
     for row in read_rows(Source(path=task.path) if task.path else benchmark.source):
-        rows.append({name: row.get(name, *others) for name, others in benchmark.columns.items()})
+        rows.append({name: _cell(row, name, *others) for name, others in benchmark.columns.items()})
         if missing := [name for name, value in rows[-1].items() if value is None]:
             raise InputError(f"{row.origin} has no '{missing[0]}'. Rows need: {', '.join(rows[-1])}.")
     base = load_yaml(Path(lm_eval.tasks.__file__).parent / benchmark.base) if benchmark.base else {}
     data = _on_rows(Dataset.from_list(rows))
     return ConfigurableTask(config={**base, **benchmark.settings, **data, "task": task.name})
+
+
+def _cell(row: Row, *names: str) -> Any:
+    """A list, or text: a column of answers may mix numbers with expressions."""
+    value = row.get(*names)
+    return value if isinstance(value, list) else row.text(*names)
 
 
 def _load_from_harness(task: TaskConfig, config: Config) -> dict[str, Any]:

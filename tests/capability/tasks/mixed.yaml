@@ -1,0 +1,6 @@
+group: mixed
+task:
+  - arc_easy
+  - group: nested
+    task:
+      - task: mbpp
