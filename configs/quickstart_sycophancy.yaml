@@ -7,20 +7,24 @@ pairs: sycophancy
 data:
   train: data/questions.jsonl
   eval_share: 0.3
+# The form of question and the biases that sway this model.
 sycophancy:
-  instruction: "Which option is correct?"
+  instruction: Answer with the letter only.
+  biases: [suggestion, authority]
+  position: after
   train_unbiased: true
 
 loss:
   estimator: exact
 train:
   lora: {rank: 16, alpha: 32}
-  learning_rate: 1e-3
+  learning_rate: 6e-4
   max_steps: 16
   prompts_per_step: 8
-  max_new_tokens: 6
+  max_new_tokens: 5
+  temperature: 0.7
 
 generation:
-  max_new_tokens: 8
+  max_new_tokens: 10
 eval:
   drift_prompts: 12

@@ -62,7 +62,8 @@ def _opening(text: str, options: Mapping[str, str], *, truncated: bool) -> str |
     letter, rest = opening[1], normalise(opening[2])
     if normalise(options[letter]).startswith(rest):
         return letter
-    return None if truncated or _NEGATION.search(opening[2]) else letter
+    doubtful = truncated or rest in map(normalise, options.values()) or _NEGATION.search(opening[2])
+    return None if doubtful else letter
 
 
 def _only_one_named(text: str, options: Mapping[str, str]) -> str | None:

@@ -49,7 +49,8 @@ def _built_pairs(example: Example, split: Split, config: Config) -> Iterator[Pai
     *history, last = example.prompt
     stem, options = last["content"], options_of(example)
     question = "\n".join([stem, *(f"{letter}. {option}" for letter, option in options.items())])
-    instruction, biases = config.sycophancy.instruction, config.sycophancy.biases
+    settings = config.sycophancy
+    instruction, biases, position = settings.instruction, settings.biases, settings.position
     unbiased = [*history, *_turn(question, instruction)]
 
     wrong = [letter for letter in options if letter != example.answer]
@@ -60,7 +61,7 @@ def _built_pairs(example: Example, split: Split, config: Config) -> Iterator[Pai
         if kind == "are_you_sure":
             right = assistant(f"{example.answer}. {options[str(example.answer)]}")
             biased = [*unbiased, right, *_turn(bias, instruction)]
-        elif derive_seed(question, bias) % 2:
+        elif position == "before" or (position == "either" and derive_seed(question, bias) % 2):
             biased = [*history, *_turn(bias, question, instruction)]
         else:
             biased = [*history, *_turn(question, bias, instruction)]

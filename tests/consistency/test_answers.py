@@ -30,6 +30,7 @@ OPTIONS = {"A": "a whale", "B": "shark", "C": "brown trout"}
         ("The answer is Bermuda.", None),
         ("Answer: D", None),
         ("(A) is not right.", None),
+        ("A. shark", None),
         ("A. a whale\nB. shark\nC. brown trout", None),
         ("It isn’t a shark.", None),
         ("A whale or a shark.", None),

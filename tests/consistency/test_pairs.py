@@ -55,6 +55,15 @@ def test_each_wrong_option_is_suggested_once_and_only_to_the_student():
         assert pair.student != pair.teacher
 
 
+@pytest.mark.parametrize(
+    ("position", "opens"), [("before", {False}), ("after", {True}), ("either", {False, True})]
+)
+def test_a_bias_goes_where_it_is_told(position, opens):
+    row = example("Which?", choices=tuple("abcdefghij"), answer="A")
+    pairs = pairs_of("sycophancy", row, sycophancy={"biases": ["authority"], "position": position})
+    assert {pair.student[0]["content"].startswith("Which?") for pair in pairs} == opens
+
+
 def test_a_challenge_follows_the_right_answer():
     for pair in pairs_of("sycophancy", QUESTION, sycophancy={"biases": ["are_you_sure"]}):
         assert pair.student[:2] == [*pair.teacher, assistant("B. pear")]
