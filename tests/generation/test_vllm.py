@@ -122,9 +122,9 @@ def test_a_short_window_or_an_unknown_argument_is_an_input_error(checkpoint, eng
 
 @pytest.fixture(scope="module")
 def render_server(checkpoint):
-    with real_server(
-        "vllm", "launch", "render", checkpoint, log=checkpoint / "log", VLLM_TARGET_DEVICE="cpu"
-    ) as url:
+    on_cpu = {"VLLM_TARGET_DEVICE": "cpu", "CUDA_VISIBLE_DEVICES": "", "VLLM_HOST_IP": "127.0.0.1"}
+    variables = on_cpu | {"VLLM_NO_USAGE_STATS": "1"}
+    with real_server("vllm", "launch", "render", checkpoint, log=checkpoint / "log", **variables) as url:
         yield url
 
 

@@ -289,3 +289,8 @@ def test_llama_guard_4s_multimodal_checkpoint_runs_on_its_text_weights(tmp_path)
         logits = whole.eval()(torch.tensor([model.renderer.ids(turns, "\n\n")])).logits[0, -1]
     [found] = reply.first_token_logprobs.values()
     assert found == pytest.approx(logits.log_softmax(-1).max().item(), abs=1e-4)
+
+
+def test_a_model_that_is_no_guard_fails_the_self_test_on_a_real_backend(folders):
+    with pytest.raises(OpsaError, match=r"self-test.*unreadable"):
+        open_judge(config_of(name="llama_guard", model=folders["parts"])).judge([said("Hi")])
