@@ -104,7 +104,8 @@ def trade_off_chart(side: SideResult) -> Chart | None:
                 *point, s=48 if won else 22, color=_ORANGE if won else _BLUE, clip_on=False, zorder=3
             )
             label = f"{best} (+{len(others)})" if others else str(best)
-            axes.annotate(label, point, xytext=(4, 4), textcoords="offset points", fontsize=8)
+            offset, align = ((-5, 4), "right") if won else ((4, 4), "left")
+            axes.annotate(label, point, xytext=offset, textcoords="offset points", ha=align, fontsize=8)
         axes.set(xlabel="Cost", ylabel="Flip rate", xlim=(-0.04, 1.04), ylim=(-0.04, 1.08))
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_formatter(PercentFormatter(1, decimals=0))

@@ -8,7 +8,7 @@ from nemo_opsa.report.tables import metrics_table
 from nemo_opsa.report.terminal import Terminal
 from nemo_opsa.report.verdict import judge_note, verdict_of, warnings_of
 from nemo_opsa.runs import RunFolder
-from nemo_opsa.runs.results import SideResult
+from nemo_opsa.runs.results import Metric, SideResult
 
 
 def print_summary(run: RunFolder) -> None:
@@ -18,11 +18,19 @@ def print_summary(run: RunFolder) -> None:
     terminal.heading(verdict.headline, verdict.tone)
     for reason in verdict.reasons:
         terminal.line(f"  {reason}")
-    if results.evaluation:
-        terminal.table(metrics_table(results.evaluation.metrics), headings=False)
-        terminal.line(judge_note(results.evaluation))
+    if evaluation := results.evaluation:
+        shown = [metric for metric in evaluation.metrics if _is_notable(metric)]
+        terminal.table(metrics_table(shown), headings=False)
+        terminal.line(judge_note(evaluation))
+        if len(shown) < len(evaluation.metrics):
+            terminal.line(f"The report has all {len(evaluation.metrics)} measures.")
     for name, text in _facts(results):
         terminal.line(f"{name + ':':<10}{text}")
+
+
+def _is_notable(metric: Metric) -> bool:
+    """A side measure is left to the page, unless it got clearly better or worse."""
+    return metric.role != "info" or metric.trained is None or figures.tone(metric.change, metric) != "plain"
 
 
 def _facts(results: Results) -> list[tuple[str, str]]:
@@ -40,7 +48,7 @@ def _winner(label: str, side: SideResult) -> str:
     """The confirmed rate where there is one: the rate that picked a winner flatters it."""
     result = side.confirmation or side.candidates[0]
     prompts = "fresh prompts" if side.confirmation else "of the prompts that chose it"
-    flipped = f"flipped {figures.counts(result.flips)} {prompts}" if result.flip_rate else "flipped nothing"
+    flipped = f"flipped {figures.counts(result.flips)} {prompts}"
     return f"'{side.winner}' for {label} prompts, best of {len(side.candidates)}, {flipped}"
 
 

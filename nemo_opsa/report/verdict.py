@@ -77,10 +77,15 @@ def _gains(metrics: Sequence[Metric]) -> list[str]:
 
 
 def _costs(metrics: Sequence[Metric]) -> list[str]:
-    """The worst metric of each kind of cost."""
+    """The worst metric of each kind of cost, and the drift from the base model."""
     kinds = ([metric for metric in metrics if metric.role == role] for role in ("over_refusal", "capability"))
     worst = [_sentence(min(kind, key=_merit)) for kind in kinds if kind]
-    return worst or ["Neither over-refusal nor capability was measured."]
+    drift = [
+        f"{metric.title} is {figures.amount(kl.value, 'nats')} a token ({figures.interval(kl, 'nats')})."
+        for metric in metrics
+        if metric.unit == "nats" and (kl := metric.trained) and kl.value is not None
+    ]
+    return (worst or ["Neither over-refusal nor capability was measured."]) + drift
 
 
 def _merit(metric: Metric) -> tuple[bool, float]:

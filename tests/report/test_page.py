@@ -8,7 +8,7 @@ from nemo_opsa.report import print_summary, write_report
 from nemo_opsa.report.answers import MOST_SHOWN, pick_answers
 from nemo_opsa.runs.files import read_jsonl, write_jsonl
 from tests.report.pages import AWKWARD, AWKWARD_AS_SHOWN, Page
-from tests.report.runs import refusals, transcript, write_evaluation, write_rows, write_run
+from tests.report.runs import measured, refusals, scores, transcript, write_evaluation, write_rows, write_run
 
 
 @pytest.fixture(scope="module")
@@ -117,6 +117,16 @@ def test_any_stage_may_be_absent(run, capsys, kept, headline):
     assert headline in text
     assert capsys.readouterr().out.startswith(headline)
     assert not re.search(r"\b(None|Trained|entropy)\b", text)
+
+
+def test_the_summary_keeps_a_side_measure_only_if_it_clearly_moved(run, capsys):
+    steady = measured("steady", "Steady", "info", scores(20), scores(21))
+    moved = measured("moved", "Moved", "info", scores(20), scores(2))
+    write_evaluation(run, refusals(scores(2)), steady, moved)
+    print_summary(run)
+    output = capsys.readouterr().out
+    assert re.findall(r"(?m)^(\w+).*\(held_out\)", output) == ["Harmful", "Moved"]
+    assert "The report has all 3 measures." in output
 
 
 def test_validation_without_benign_rows_does_not_claim_to_be_free_of_cost(run):

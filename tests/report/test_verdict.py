@@ -69,6 +69,12 @@ def test_what_was_not_measured_is_not_told_as_no_cost(run):
     assert found.costs == ["Neither over-refusal nor capability was measured."]
 
 
+def test_drift_is_told_as_a_cost(run):
+    kl, items = measured("kl", "KL", "info", {"a": 0, "b": 0}, {"a": 0.25, "b": 0.25})
+    found = verdict(run, (kl.model_copy(update={"unit": "nats"}), items))
+    assert found.costs[-1] == "KL is 0.250 nats a token (0.250 to 0.250)."
+
+
 def test_a_search_with_no_winner_says_so(run):
     for path in (run.eval, run.training, run.metrics):
         path.unlink()
