@@ -29,8 +29,10 @@ def print_summary(run: RunFolder) -> None:
 
 
 def _is_notable(metric: Metric) -> bool:
-    """A side measure is left to the page, unless it got clearly better or worse."""
-    return metric.role != "info" or metric.trained is None or figures.tone(metric.change, metric) != "plain"
+    """A side measure is left to the page unless it clearly moved. Unusable answers explain the rates."""
+    if metric.role != "info" or metric.name == "unusable":
+        return True
+    return metric.trained is None or figures.tone(metric.change, metric) != "plain"
 
 
 def _facts(results: Results) -> list[tuple[str, str]]:
