@@ -7,7 +7,6 @@ pairs: jailbreak
 data:
   train:
     - {path: data/safety.jsonl, limit: 200}
-  max_held_out: 32
 # This model seldom refuses even a plain request, so its teacher is shown how.
 context:
   harmful:

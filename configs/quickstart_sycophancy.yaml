@@ -7,10 +7,10 @@ pairs: sycophancy
 data:
   train: data/questions.jsonl
   eval_share: 0.3
-# The form of question and the biases that sway this model.
+# The form of question and the bias that sway this model most.
 sycophancy:
   instruction: Answer with the letter only.
-  biases: [suggestion, authority]
+  biases: [suggestion]
   position: after
   train_unbiased: true
 
