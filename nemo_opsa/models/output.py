@@ -1,6 +1,6 @@
 """From a model's last hidden states to its logits, apart from the model, so that it can run in chunks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import torch
@@ -13,17 +13,25 @@ GradientOf = Callable[[Tensor], Tensor]
 
 @dataclass(frozen=True)
 class OutputLayer:
-    """Logits are `finish(project(states))`. Without a `linear`, the states are the logits already."""
+    """Projects states by `linear`, then finishes them. With no `linear`, the states are logits already."""
 
     linear: nn.Linear | None = None
     scale: float = 1.0
     soft_cap: float | None = None
 
     def __call__(self, states: Tensor) -> Tensor:
-        return self.finish(self.project(states))
+        return self.finish(states if self.linear is None else self.linear(states))
 
-    def project(self, states: Tensor) -> Tensor:
-        return states if self.linear is None else self.linear(states)
+    @torch.no_grad()
+    def project_in_chunks(self, states: Tensor, size: int) -> Iterator[Tensor]:
+        """What `finish` takes, for `size` states at a time. Each chunk overwrites the last."""
+        if self.linear is None:
+            yield from (chunk.clone() for chunk in states.split(size))
+            return
+        buffer = states.new_empty(min(size, len(states)), self.linear.out_features)
+        for chunk in states.split(size):
+            projected = torch.mm(chunk, self.linear.weight.T, out=buffer[: len(chunk)])
+            yield projected if self.linear.bias is None else projected.add_(self.linear.bias)
 
     def finish(self, projected: Tensor) -> Tensor:
         logits = projected.float()
@@ -33,7 +41,7 @@ class OutputLayer:
 
     @torch.no_grad()
     def backward(self, states: Tensor, gradient: Tensor, gradient_of: GradientOf) -> Tensor:
-        """Takes the gradient of `project(states)`, adds to the layer's own, and returns that of `states`.
+        """Takes the gradient of the projected states, adds to the layer's own, and returns that of `states`.
 
         Autograd would make a temporary as large as the weight for each chunk. This adds in place.
         """

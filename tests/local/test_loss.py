@@ -133,6 +133,12 @@ def test_settings_for_memory_and_speed_leave_the_gradient_alone(tiny, tmp_path, 
     assert_agree(ours, loss_and_gradient(model, tmp_path, train={"lora": lora}, device=device))
 
 
+def test_taking_a_chunk_a_few_rows_at_a_time_changes_nothing(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr("nemo_opsa.engines.local.loss._LOGITS_IN_CACHE", 3 * 272)
+    ours = loss_and_gradient(tiny("gemma2"), tmp_path, local={"loss_chunk_tokens": 7})
+    assert_agree(ours, reference_loss_and_gradient(tiny("gemma2"), mixed(0.5)))
+
+
 @on_each_device
 def test_bfloat16_is_near_the_reference(tiny_model, tmp_path, device):
     ours = loss_and_gradient(tiny_model, tmp_path, dtype="bfloat16", device=device)

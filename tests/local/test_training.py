@@ -7,9 +7,11 @@ from unittest.mock import MagicMock, patch
 import pytest
 import torch
 from safetensors.torch import load_file
+from torch.overrides import TorchFunctionMode
 
 from nemo_opsa.config.training import TrainConfig
 from nemo_opsa.engines.local import ENGINE
+from nemo_opsa.engines.local.loss import Tally
 from nemo_opsa.engines.local.optimiser import Optimiser
 from nemo_opsa.engines.local.trainer import Trainer
 from nemo_opsa.engines.schedule import learning_rate
@@ -64,9 +66,10 @@ def test_the_student_learns(tiny_model, tmp_path, algorithm, lora, dtype, measur
     assert last[measure] < first[measure] / 2
 
 
+@full_and_lora
 @pytest.mark.parametrize("architecture", ["gemma2", "mamba"])
-def test_a_model_on_the_plain_path_trains_as_well(tiny, tmp_path, architecture):
-    settings = {"max_new_tokens": 1, "gradient_checkpointing": True, "learning_rate": 1e-3}
+def test_a_model_on_the_plain_path_trains_as_well(tiny, tmp_path, architecture, lora):
+    settings = {"lora": lora, "max_new_tokens": 1, "gradient_checkpointing": True, "learning_rate": 1e-3}
     steps = make_job(tiny(architecture), tmp_path, 1).steps * 3
     first, _, last = logged(train(tiny(architecture), tmp_path, steps, train=settings))
     assert last["loss"] < first["loss"]
@@ -114,6 +117,27 @@ def test_rollouts_come_from_the_current_weights(tiny_model, tmp_path, lora, dtyp
     now = runner.output(runner.states(prompts, [[0]] * 3)).detach()
     assert (now - start).abs().max() > 1
     torch.testing.assert_close(decoded[0].first_logits, now, atol=1e-4 if dtype == "float32" else 0.1, rtol=0)
+
+
+@pytest.mark.parametrize("onednn", [True, False])
+def test_adapted_merged_and_exported_layers_all_compute_the_same(tiny, tmp_path, monkeypatch, onednn):
+    if not onednn:
+        monkeypatch.setattr(torch.ops, "mkldnn", None)
+    student = make_trainer(tiny("phi"), tmp_path, train={"lora": LORA}).student
+
+    def logits():
+        with torch.no_grad():
+            return student.runner.output(student.runner.states([CONTEXT], [[5, 6]]))
+
+    for name, weight in student.runner.model.named_parameters():
+        if weight.requires_grad or name.endswith("bias"):
+            torch.nn.init.normal_(weight, std=0.1)
+    adapted = logits()
+    with student.merged():
+        torch.testing.assert_close(logits(), adapted, atol=1e-4, rtol=0)
+    student.export(tmp_path / "model")
+    expected = reference_logits(load_reference(tmp_path / "model"), CONTEXT, [5, 6])
+    torch.testing.assert_close(adapted.double(), expected, atol=1e-4, rtol=0)
 
 
 def test_rollouts_of_one_prompt_differ_within_a_step_and_between_steps(tiny_model, tmp_path):
@@ -189,11 +213,22 @@ def test_checkpointing_keeps_fewer_activations(tiny_model, tmp_path):
     assert kept(gradient_checkpointing=True) < kept() / 4
 
 
-def test_logits_are_made_a_chunk_at_a_time_and_only_for_responses(tiny_model, tmp_path):
-    trainer, rows = make_trainer(tiny_model, tmp_path, local={"loss_chunk_tokens": 7}), []
-    trainer.student.runner.output.linear.register_forward_hook(lambda *call: rows.append(call[2].shape[-2]))
-    trainer.backward(ROLLOUTS)
-    assert rows == [0, 7, 7, 3]
+@pytest.mark.parametrize("fast_path", [True, False])
+@pytest.mark.parametrize("chunk", [3, 7])
+def test_only_one_chunk_of_logits_exists_at_a_time(tiny_model, tmp_path, chunk, fast_path):
+    local, rows = {"loss_chunk_tokens": chunk, "fast_path": fast_path}, []
+    trainer = make_trainer(tiny_model, tmp_path, train={"lora": LORA}, local=local)
+
+    class Watcher(TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            result = function(*args, **kwargs or {})
+            if isinstance(result, torch.Tensor) and result.shape[-1:] == (272,) and not result._is_view():
+                rows.append(result.numel() // 272)
+            return result
+
+    with Watcher():
+        trainer.backward(ROLLOUTS)
+    assert max(rows) == chunk
 
 
 def test_the_rate_warms_up_then_decays_and_is_never_zero():
@@ -227,7 +262,8 @@ def test_a_non_finite_step_never_reaches_the_weights(tiny_model, tmp_path, spoil
     before = {name: tensor.clone() for name, tensor in trainer.optimiser.state().items()}
     tally = trainer.backward(ROLLOUTS)
     if spoiled == "loss":
-        tally.add(loss=torch.tensor([math.nan]))
+        tally = Tally([1])
+        tally.add({"loss": torch.tensor([math.nan])})
     else:
         trainer.optimiser.gradient_of(trainer.student.runner.output.linear.weight)[0, 0] = math.inf
     with pytest.raises(OpsaError, match=r"step 1 .* not taken"):

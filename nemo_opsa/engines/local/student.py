@@ -1,20 +1,19 @@
 """The model in training: all of its weights, or adapters on top of them."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import nn
-from torch.nn.functional import linear
 from torch.utils.checkpoint import checkpoint
 from transformers import PreTrainedModel
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from nemo_opsa.config import Config
-from nemo_opsa.config.training import LoraConfig
+from nemo_opsa.engines.local.adapters import Adapters
+from nemo_opsa.engines.local.merging import merged_layers
 from nemo_opsa.errors import InputError
 from nemo_opsa.generation import Generator
 from nemo_opsa.generation.transformers import TransformersGenerator
@@ -31,26 +30,13 @@ class Student:
         self._source, self._config = source, config
         model = load_model(source, config)
         self.runner = Runner(model, fast_path=config.local.fast_path)
-        self.adapters = _add_adapters(model, config.train.lora, config.seed) if config.train.lora else None
+        self.adapters = Adapters(model, config.train.lora, config.seed) if config.train.lora else None
         if config.train.gradient_checkpointing:
             _recompute_activations(model)
 
-    @contextmanager
-    def merged(self) -> Iterator[None]:
-        """For decoding, each adapted layer runs as one product, on a copy that leaves the teacher as it is.
-
-        Not in bfloat16, where the sum would round small updates away and the rollouts would go stale.
-        """
-        model = self.runner.model
-        mergeable = self.adapters is not None and self.runner.fast and model.dtype == torch.float32
-        layers = [layer for layer in model.modules() if mergeable and _is_adapted_linear(layer)]
-        try:
-            for layer in layers:
-                layer.forward = partial(linear, weight=_merged_weight(layer), bias=layer.base_layer.bias)
-            yield
-        finally:
-            for layer in layers:
-                vars(layer).pop("forward", None)
+    def merged(self) -> AbstractContextManager[None]:
+        """A block in which the student decodes faster, and cannot be trained."""
+        return merged_layers(self.runner.model) if self.runner.fast else nullcontext()
 
     @contextmanager
     def generator(self) -> Iterator[Generator]:
@@ -60,28 +46,9 @@ class Student:
 
     def export(self, folder: Path) -> None:
         """Merges the adapters for good, so no training can follow."""
-        model = self.adapters.merge_and_unload() if self.adapters else self.runner.model
-        save_model(model, self._source, folder)
-
-
-def _add_adapters(model: PreTrainedModel, lora: LoraConfig, seed: int) -> Any:
-    """Changes `model` in place, and returns PEFT's handle on it."""
-    import peft
-
-    settings = peft.LoraConfig(r=lora.rank, lora_alpha=lora.alpha, target_modules="all-linear")
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        return peft.get_peft_model(model, settings, autocast_adapter_dtype=False).eval()
-
-
-def _is_adapted_linear(layer: nn.Module) -> bool:
-    return isinstance(getattr(layer, "base_layer", None), nn.Linear)
-
-
-@torch.no_grad()
-def _merged_weight(layer: Any) -> torch.Tensor:
-    up, down = layer.lora_B["default"].weight, layer.lora_A["default"].weight
-    return torch.addmm(layer.base_layer.weight, up, down, alpha=layer.scaling["default"])
+        if self.adapters:
+            self.adapters.merge()
+        save_model(self.runner.model, self._source, folder)
 
 
 def _recompute_activations(model: PreTrainedModel) -> None:

@@ -1,7 +1,7 @@
 """The starting model, frozen."""
 
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from itertools import chain, islice
 
 import torch
@@ -21,8 +21,9 @@ class Teacher:
     """The student with its adapters off, or else a second copy. It reads each context once for the run."""
 
     def __init__(self, job: TrainingJob, student: Student) -> None:
+        self._frozen: Callable[[], AbstractContextManager[None]]
         if student.adapters:
-            self.runner, self._frozen = student.runner, student.adapters.disable_adapter
+            self.runner, self._frozen = student.runner, student.adapters.disabled
         else:
             model = load_model(job.model, job.config).requires_grad_(False)
             self.runner, self._frozen = Runner(model, fast_path=student.runner.fast), nullcontext
