@@ -23,7 +23,12 @@ from nemo_opsa.failures import explained
 from nemo_opsa.models.source import ModelSource
 from nemo_opsa.runs.files import read_json, write_json
 
-_SETTINGS = {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_DATASETS_DISABLE_PROGRESS_BARS": "1"}
+_SETTINGS = {
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_DATASETS_DISABLE_PROGRESS_BARS": "1",
+    "TQDM_DISABLE": "1",
+    "VLLM_NO_USAGE_STATS": "1",
+}
 
 
 class Job(BaseModel):

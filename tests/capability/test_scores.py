@@ -194,3 +194,21 @@ def test_the_backend_and_sampling_follow_the_config(
         task("gsm8k", SUMS), capability | {"max_new_tokens": 9}, generation=generation | {"temperature": 0.6}
     )
     assert seen == [backend, 9, 0.6]
+
+
+@pytest.mark.vllm
+def test_likelihoods_on_vllm_start_an_engine_with_arguments_that_it_takes(measure, task, monkeypatch):
+    from vllm import EngineArgs
+
+    class Started(Exception):
+        pass
+
+    def start(**arguments):
+        raise Started(EngineArgs(**arguments))
+
+    monkeypatch.setattr("lm_eval.models.vllm_causallms.LLM", start)
+    generation = {"backend": "vllm", "vllm": {"max_model_len": 99}}
+    with pytest.raises(Started) as raised:
+        measure(task("arc_easy", CHOICES), generation=generation, trust_remote_code=True)
+    [engine] = raised.value.args
+    assert (engine.max_model_len, engine.trust_remote_code, engine.load_format) == (99, True, "safetensors")

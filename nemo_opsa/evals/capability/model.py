@@ -110,7 +110,7 @@ class HarnessModel(LM):
     def _vllm_scorer(self) -> Any:
         from lm_eval.models.vllm_causallms import VLLM
 
-        options = {"dtype": self._config.dtype, **self._where.vllm}
+        options = {"dtype": self._config.dtype, "load_format": "safetensors", **self._where.vllm}
         return VLLM(
             self._model.name, trust_remote_code=self._model.trust_remote_code, add_bos_token=False, **options
         )
