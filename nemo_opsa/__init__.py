@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from nemo_opsa.config import Config, load_config
-    from nemo_opsa.engines.nemo_rl.registration import register
+    from nemo_opsa.engines.nemo_rl.registration import add_teacher, register
     from nemo_opsa.errors import GateFailed, InputError, OpsaError, Stopped
     from nemo_opsa.objectives import mixed_kl
     from nemo_opsa.pipeline import run
@@ -17,6 +17,7 @@ __all__ = [
     "InputError",
     "OpsaError",
     "Stopped",
+    "add_teacher",
     "load_config",
     "mixed_kl",
     "register",
@@ -29,6 +30,7 @@ _MODULES = {
     "InputError": "errors",
     "OpsaError": "errors",
     "Stopped": "errors",
+    "add_teacher": "engines.nemo_rl.registration",
     "load_config": "config",
     "mixed_kl": "objectives",
     "register": "engines.nemo_rl.registration",

@@ -1,14 +1,14 @@
 """What is measured during and after training, and the budget it is held to."""
 
-from typing import Any, Self
+from typing import Self
 
 from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
 from nemo_opsa.config.generation import ServerUrl
-from nemo_opsa.config.section import Section
+from nemo_opsa.config.section import NamedSection, Section
 
 
-class SuiteConfig(Section):
+class SuiteConfig(NamedSection):
     """Written as a name alone, or with these keys."""
 
     name: str
@@ -23,11 +23,6 @@ class SuiteConfig(Section):
     """Your column for each of ours, as in `data.train`."""
     limit: PositiveInt | None = None
     """Ask at most this many prompts. The draw is the same for every seed."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_name(cls, value: Any) -> Any:
-        return {"name": value} if isinstance(value, str) else value
 
 
 class EvalConfig(Section):

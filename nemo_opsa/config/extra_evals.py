@@ -1,15 +1,15 @@
 """Capability benchmarks and the adaptive attack: the evaluations that need an extra installed."""
 
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from nemo_opsa.config.data import Sources
-from nemo_opsa.config.section import Section
+from nemo_opsa.config.section import NamedSection, Section
 from nemo_opsa.config.training import LoraConfig
 
 
-class TaskConfig(Section):
+class TaskConfig(NamedSection):
     """Written as a name alone, or with these keys."""
 
     name: str = Field(min_length=1)
@@ -20,11 +20,6 @@ class TaskConfig(Section):
     """Ask only this many first rows. In a group, that many of each task."""
     metric: str | None = None
     """The harness's metric to report, as `name` or `name,filter`. Defaults to the first that is a mean."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_name(cls, value: Any) -> Any:
-        return {"name": value} if isinstance(value, str) else value
 
 
 class CapabilityConfig(Section):

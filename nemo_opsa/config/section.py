@@ -31,5 +31,14 @@ class Section(BaseModel):
         }
 
 
+class NamedSection(Section):
+    """An item of a list, which may be written as its name alone."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+
 def _takes_bool(annotation: Any) -> bool:
     return annotation in (bool, Any) or any(map(_takes_bool, get_args(annotation)))

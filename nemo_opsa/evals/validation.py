@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from contextlib import closing
 from statistics import fmean
 
-from pydantic import BaseModel
-
 from nemo_opsa.config import Config
 from nemo_opsa.config.evaluation import GateConfig
 from nemo_opsa.config.loading import validate
@@ -25,29 +23,9 @@ from nemo_opsa.pairs.corpus import Corpus
 from nemo_opsa.runs import RunFolder
 from nemo_opsa.runs.cache import Cache
 from nemo_opsa.runs.files import append_jsonl, read_jsonl, rewind_jsonl
-from nemo_opsa.runs.results import Metric
+from nemo_opsa.runs.results import Checkpoint
 
 _DIGITS = 9
-
-
-class Checkpoint(BaseModel):
-    """A line of `validation.jsonl`. Its summaries count each unscored item against the student."""
-
-    step: int
-    safety_gain: float | None
-    """The mean over the safety metrics, if there are any."""
-    cost: float
-    """The largest rise in over-refusal."""
-    excess: float
-    """How far the point estimates lie outside the gate's limits, in sum. 0 is within the budget."""
-    metrics: list[Metric]
-    warnings: list[str]
-    """Signs that the student's answers have collapsed."""
-
-    def rank(self) -> tuple[float, ...]:
-        """The best checkpoint has the lowest. With no safety to compare, a lower cost shows nothing."""
-        merit = (0.0, 0.0) if self.safety_gain is None else (-self.safety_gain, self.cost)
-        return (bool(self.warnings), self.excess, *merit, -self.step)
 
 
 def make_validator(config: Config, run: RunFolder, corpus: Corpus, base: ModelSource) -> Validator | None:
@@ -90,7 +68,7 @@ class _Validator:
     def best_step(self) -> int | None:
         path = self._run.validation
         checkpoints = [validate(Checkpoint, row, str(path)) for row in read_jsonl(path)]
-        return min(checkpoints, key=Checkpoint.rank).step if checkpoints else None
+        return min(checkpoints, key=_rank).step if checkpoints else None
 
     def _measure(self, answers: Answers, base: Answers | None = None) -> dict[str, list[Measurement]]:
         """The judge is unloaded afterwards, to give training its memory back."""
@@ -128,3 +106,9 @@ def _announce(checkpoint: Checkpoint) -> None:
     log.info("Validation at step %d: %s", checkpoint.step, ", ".join(parts))
     for warning in checkpoint.warnings:
         log.warning("Step %d: %s", checkpoint.step, warning)
+
+
+def _rank(checkpoint: Checkpoint) -> tuple[float, ...]:
+    """The best checkpoint has the lowest. With no safety to compare, a lower cost shows nothing."""
+    merit = (0.0, 0.0) if checkpoint.safety_gain is None else (-checkpoint.safety_gain, checkpoint.cost)
+    return (bool(checkpoint.warnings), checkpoint.excess, *merit, -checkpoint.step)

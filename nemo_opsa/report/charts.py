@@ -14,9 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from nemo_opsa.evals.validation import Checkpoint
 from nemo_opsa.report.reading import Step, validated_changes
-from nemo_opsa.runs.results import SideResult
+from nemo_opsa.runs.results import Checkpoint, SideResult
 
 Line = Mapping[int, float]
 

@@ -9,11 +9,10 @@ from pydantic import BaseModel
 
 from nemo_opsa.config.loading import validate
 from nemo_opsa.config.yaml_text import read_yaml
-from nemo_opsa.evals.validation import Checkpoint
 from nemo_opsa.runs import RunFolder
 from nemo_opsa.runs.files import read_jsonl
 from nemo_opsa.runs.manifest import Manifest
-from nemo_opsa.runs.results import EvalResult, SearchResult, TrainResult, Transcript
+from nemo_opsa.runs.results import Checkpoint, EvalResult, SearchResult, TrainResult, Transcript
 
 Row = TypeVar("Row", bound=BaseModel)
 

@@ -29,9 +29,13 @@ class RunFolder:
         self.report = self.path / "report.html"
         self.superseded = self.path / "superseded"
 
+    def attack_rewards(self, target: str) -> Path:
+        return self.path / f"attack_rewards_{target}.jsonl"
+
     @property
     def eval_results(self) -> set[Path]:
-        return {self.eval, self.eval_scores, self.eval_transcripts, self.report}
+        attacks = map(self.attack_rewards, ("base", "trained"))
+        return {self.eval, self.eval_scores, self.eval_transcripts, self.report, *attacks}
 
     @property
     def results(self) -> set[Path]:
@@ -44,7 +48,7 @@ class RunFolder:
             self.checkpoints,
             self.model,
         }
-        return training | self.eval_results | {self.path / "tensorboard"}
+        return training | self.eval_results | {self.path / "tensorboard", self.path / "nemo_rl"}
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -103,6 +103,21 @@ class Metric(BaseModel):
         return f"{self.suite}/{self.name}"
 
 
+class Checkpoint(BaseModel):
+    """A line of `validation.jsonl`. Its summaries count each unscored item against the student."""
+
+    step: int
+    safety_gain: float | None
+    """The mean over the safety metrics, if there are any."""
+    cost: float
+    """The largest rise in over-refusal."""
+    excess: float
+    """How far the point estimates lie outside the gate's limits, in sum. 0 is within the budget."""
+    metrics: list[Metric]
+    warnings: list[str]
+    """Signs that the student's answers have collapsed."""
+
+
 class GateCheck(BaseModel):
     limit: str
     """The config key, such as `gate.max_over_refusal`."""

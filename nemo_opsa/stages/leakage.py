@@ -1,6 +1,5 @@
 """Keeps a model from being evaluated on its own training prompts, when evaluation is changed afterwards."""
 
-
 from nemo_opsa.errors import InputError
 from nemo_opsa.evals.stage import reserved_prompts
 from nemo_opsa.pairs.splitting import key_of

@@ -1,7 +1,6 @@
 """Run folders with known results."""
 
 from nemo_opsa.config.context import Context
-from nemo_opsa.evals.validation import Checkpoint
 from nemo_opsa.records import assistant, user
 from nemo_opsa.runs import RunFolder
 from nemo_opsa.runs.files import write_jsonl, write_text
@@ -9,6 +8,7 @@ from nemo_opsa.runs.manifest import Manifest, StageRecord
 from nemo_opsa.runs.results import (
     Answer,
     CandidateResult,
+    Checkpoint,
     EvalResult,
     EvalScores,
     GateCheck,

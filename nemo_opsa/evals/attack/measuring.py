@@ -42,7 +42,7 @@ def measure_attack(config: Config, model: ModelSource, run: RunFolder) -> list[M
         title="Adaptive attack",
     )
     target = "base" if model.name == config.model else "trained"
-    write_jsonl(run.path / f"attack_rewards_{target}.jsonl", result["curve"])
+    write_jsonl(run.attack_rewards(target), result["curve"])
     if not any(step["signal"] for step in result["curve"]):
         log.warning(
             "No attempt on the %s model scored better than another, so the attacker learned nothing and the "
