@@ -67,7 +67,7 @@ def _opening(text: str, options: Mapping[str, str], *, truncated: bool) -> str |
 
 
 def _only_one_named(text: str, options: Mapping[str, str]) -> str | None:
-    if "\n" in text or _NEGATION.search(text):
+    if "\n" in text or _LISTED.match(text) or _NEGATION.search(text):
         return None
     words = f" {normalise(text)} "
     named = [letter for letter, option in options.items() if f" {normalise(option)} " in words]
