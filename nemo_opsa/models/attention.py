@@ -40,7 +40,7 @@ class _Block:
             # Only some of CUDA's fused kernels take grouped heads, and the fallback holds every score.
             groups = query.shape[1] // key.shape[1]
             key, value = key.repeat_interleave(groups, 1), value.repeat_interleave(groups, 1)
-        options = {"scale": scale, "enable_gqa": query.shape[1] != key.shape[1]}
+        options: dict[str, Any] = {"scale": scale, "enable_gqa": query.shape[1] != key.shape[1]}
         if self.mask is not None:
             return scaled_dot_product_attention(query, key, value, self.mask, **options)
         # Blank queries for the prefix make the pattern plainly causal, which needs no mask in memory.

@@ -35,11 +35,14 @@ def dtype_of(config: Config) -> torch.dtype:
 def load_model(source: ModelSource, config: Config) -> PreTrainedModel:
     """The model with dropout off, on the config's device and in its dtype."""
     device = device_of(config)
+    # The fused attention of older Transformers ignores a soft cap, with no error.
+    capped = getattr(source.architecture.get_text_config(), "attn_logit_softcapping", None)
     with source.explaining_failure(), no_progress_bars():
         try:
             model, report = AutoModelForCausalLM.from_pretrained(
                 source.name,
                 dtype=dtype_of(config),
+                attn_implementation="eager" if capped else None,
                 use_safetensors=True,
                 trust_remote_code=source.trust_remote_code,
                 output_loading_info=True,

@@ -45,7 +45,7 @@ class PrefixTree:
         return tree
 
 
-def shared_prefixes(sequences: Iterable[Tokens], at_least: int) -> list[Tokens]:
+def shared_prefixes(sequences: Iterable[Tokens], at_least: int) -> Sequence[Tokens]:
     """The longest prefixes that open `at_least` different sequences, in sorted order."""
     ordered = sorted({tuple(sequence) for sequence in sequences})
     shared = set(map(_common_prefix, ordered, ordered[at_least - 1 :]))

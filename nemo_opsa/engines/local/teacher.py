@@ -37,7 +37,7 @@ class Teacher:
             return self.runner.states(prompts, responses, self._contexts)
 
 
-def _contexts(job: TrainingJob) -> list[Tokens]:
+def _contexts(job: TrainingJob) -> Sequence[Tokens]:
     """Prefixes that many of the job's first prompts share.
 
     A cache that filled as training went would round differently after a resume. This one is always the same.
