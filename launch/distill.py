@@ -35,7 +35,7 @@ def main(arguments: list[str]) -> None:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
     # Becoming the command, and not its parent, leaves signals and the exit status to it.
-    os.execve(python.command[0], [*python.command, "-m", "nemo_opsa", *arguments], python.env)
+    os.execve(python.command[0], [*python.command, "-P", "-m", "nemo_opsa", *arguments], python.env)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,15 @@
 """Jobs for the NeMo-RL engine, and batches as its loops make them."""
 
+from contextlib import contextmanager
 from dataclasses import replace
 
+import pytest
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from nemo_opsa.engines.nemo_rl import ENGINE
+from nemo_opsa.engines.nemo_rl import ENGINE, session
+from nemo_opsa.generation.transformers import TransformersGenerator
+from nemo_opsa.models.source import ModelSource
 from tests.local import helpers as local
 
 TWO_GPUS = {"cluster.gpus_per_node": 2}
@@ -45,3 +49,37 @@ def batch_of(rollouts, multiple=4):
 
 def weights_of(folder):
     return torch.cat([weight.detach().flatten() for weight in local.load_reference(folder).parameters()])
+
+
+@contextmanager
+def recorded_batches():
+    """Yields a list that gets each batch that the loop hands the student."""
+    batches = []
+
+    class Watched(session.Student):
+        def train(self, data, *arguments, **options):
+            batches.append({name: tensor.clone() for name, tensor in data.items()})
+            return super().train(data, *arguments, **options)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(session, "Student", Watched)
+        yield batches
+
+
+def rollouts_in(batch, step):
+    pairs = [pair for pair in step for _ in range(len(batch["input_ids"]) // len(step))]
+    return [
+        local.Rollout(pair, row[mask.bool()].tolist())
+        for pair, row, mask in zip(pairs, batch["input_ids"], batch["token_mask"], strict=True)
+    ]
+
+
+def answer_of(folder):
+    config = local.make_config(folder)
+    generator = TransformersGenerator(ModelSource.of(config), config.generation, config)
+    return generator.generate([local.PROBE], local.PROBE_SAMPLING)[0]
+
+
+def assert_same_answer(ours, theirs):
+    assert ours.token_ids == theirs.token_ids
+    assert ours.first_token_logprobs == pytest.approx(theirs.first_token_logprobs, abs=1e-4)

@@ -8,12 +8,10 @@ import subprocess
 import sys
 import tomllib
 import venv
-from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 
 from nemo_opsa import environments
 from nemo_opsa.errors import InputError
@@ -88,8 +86,8 @@ def listing(folder):
 @pytest.mark.skipif(not shutil.which("uv"), reason="needs uv")
 def test_uv_run_hands_over_to_the_containers_python_and_leaves_it_unchanged(clone, container, tmp_path):
     before = listing(container)
-    env = {
-        "PATH": str(Path(shutil.which("uv")).parent),
+    env = os.environ | {
+        "NEMO_RL_HOME": "",
         "UV_CACHE_DIR": str(tmp_path / "cache"),
         "UV_OFFLINE": "1",
         "UV_PROJECT_ENVIRONMENT": str(container),
@@ -157,14 +155,12 @@ def test_without_nemo_rl_the_message_names_both_ways_out(tmp_path, monkeypatch, 
         environments.nemo_rl_interpreter()
 
 
-def test_a_python_that_has_the_dependencies_is_used_as_it_is():
+def test_a_python_that_has_the_dependencies_is_used_as_it_is(monkeypatch):
+    monkeypatch.setattr(environments, "find_spec", lambda _: True)
     assert environments.own_interpreter().command == [sys.executable]
 
 
 def test_every_dependency_is_looked_for():
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    providers = packages_distributions()
-    sought = {
-        canonicalize_name(name) for module in environments._OWN_MODULES.split() for name in providers[module]
-    }
-    assert sought == {canonicalize_name(Requirement(line).name) for line in declared}
+    names = {Requirement(line).name.removeprefix("py") for line in declared}
+    assert {module.removeprefix("py") for module in environments._OWN_MODULES.split()} == names

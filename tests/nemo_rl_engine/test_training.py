@@ -7,15 +7,22 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from nemo_opsa.engines.nemo_rl import ENGINE, session
+from nemo_opsa.engines.nemo_rl import ENGINE
 from nemo_opsa.engines.nemo_rl.generation import NemoRLGenerator
-from nemo_opsa.engines.nemo_rl.student import Student
 from nemo_opsa.errors import Stopped
-from nemo_opsa.generation.transformers import TransformersGenerator
 from nemo_opsa.models.source import ModelSource
 from nemo_opsa.runs.files import read_jsonl
 from tests.local import helpers as local
-from tests.nemo_rl_engine.helpers import TWO_GPUS, make_job, train, weights_of
+from tests.nemo_rl_engine.helpers import (
+    TWO_GPUS,
+    answer_of,
+    assert_same_answer,
+    make_job,
+    recorded_batches,
+    rollouts_in,
+    train,
+    weights_of,
+)
 
 pytestmark = pytest.mark.nemo_rl
 
@@ -34,32 +41,15 @@ class Validator(local.ScriptedValidator):
             judge.close()
 
 
-def answer_of(folder):
-    config = local.make_config(folder)
-    generator = TransformersGenerator(ModelSource.of(config), config.generation, config)
-    return generator.generate([local.PROBE], local.PROBE_SAMPLING)[0]
-
-
-def assert_same_answer(ours, theirs):
-    assert ours.token_ids == theirs.token_ids
-    assert ours.first_token_logprobs == pytest.approx(theirs.first_token_logprobs, abs=1e-4)
-
-
 @pytest.fixture(scope="module")
 def resumed(cluster, tiny_model, tmp_path_factory):
     """Five steps on two data-parallel workers, stopped after the second. Step 3 validates best."""
-    validator, batches = Validator(best=3), []
+    validator = Validator(best=3)
     settings = {"overrides": TWO_GPUS, "validation": {"every": 1}, "train": {"max_grad_norm": 1e9}}
     job = make_job(tiny_model, tmp_path_factory.mktemp("resumed"), 5, validator, **settings)
     validator.config = job.config
 
-    class Watched(Student):
-        def train(self, data, *arguments, **options):
-            batches.append({name: tensor.clone() for name, tensor in data.items()})
-            return super().train(data, *arguments, **options)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(session, "Student", Watched)
+    with recorded_batches() as batches:
         with pytest.raises(Stopped) as stopped:
             ENGINE.train(job)
         at_stop = sorted(path.name for path in job.run.path.rglob("step_*")), job.run.model.exists()
@@ -72,12 +62,7 @@ def resumed(cluster, tiny_model, tmp_path_factory):
 
 
 def rollouts_of(resumed, step):
-    batch = resumed.batches[step - 1]
-    pairs = [pair for pair in resumed.job.steps[step - 1] for _ in range(2)]
-    return [
-        local.Rollout(pair, row[mask.bool()].tolist())
-        for pair, row, mask in zip(pairs, batch["input_ids"], batch["token_mask"], strict=True)
-    ]
+    return rollouts_in(resumed.batches[step - 1], resumed.job.steps[step - 1])
 
 
 def test_sigterm_saves_and_exports_nothing(resumed):

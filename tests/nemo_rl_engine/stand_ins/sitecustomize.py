@@ -11,9 +11,16 @@ import torch
 import torch.distributed
 import torch.distributed.device_mesh
 import torch.multiprocessing.reductions
+import torch.utils._device
+
+
+class DeviceIndex(int):
+    """Tells the current GPU's number from any other."""
 
 
 def on_cpu(value):
+    if isinstance(value, DeviceIndex):
+        return "cpu"
     if isinstance(value, str | torch.device) and str(value).startswith("cuda"):
         return "cpu"
     return "gloo" if isinstance(value, str) and "nccl" in value else value
@@ -40,7 +47,9 @@ def answer(owner, **answers):
 # A real worker's environment has neither our package nor the other backends.
 sys.modules.update(dict.fromkeys(os.environ["STAND_IN_LACKS"].split()))
 
-redirect(torch, "tensor", "zeros", "ones", "empty", "arange")
+# `with torch.device(...)` knows the factories by identity, and remembers those that it first sees.
+torch.utils._device._device_constructors()
+redirect(torch, "tensor", "zeros", "ones", "empty", "empty_like", "arange")
 redirect(torch.Tensor, "to")
 redirect(torch.nn.Module, "to", "to_empty")
 redirect(torch.distributed, "init_process_group")
@@ -48,7 +57,7 @@ redirect(torch.distributed.device_mesh, "init_device_mesh")
 torch.Tensor.cuda = lambda tensor, *_, **__: tensor
 answer(
     torch.cuda,
-    current_device=0,
+    current_device=DeviceIndex(0),
     current_stream=SimpleNamespace(synchronize=lambda: None),
     get_device_capability=(8, 0),
     get_device_name="CPU",
@@ -60,6 +69,7 @@ answer(
 answer(torch.cuda.nvtx, range_push=None, range_pop=None)
 # Workers collect garbage to free GPU memory, which takes far longer than a tiny model's step.
 answer(gc, collect=0)
+gc.set_threshold(100_000)
 
 # CUDA's handle on a buffer of weights, which goes from a training worker to vLLM's, is here the buffer.
 torch.multiprocessing.reductions.reduce_tensor = lambda tensor: (None, tensor.numpy())

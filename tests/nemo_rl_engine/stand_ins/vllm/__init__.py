@@ -3,6 +3,7 @@
 import fcntl
 import logging
 import os
+import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,7 @@ import torch
 import zmq
 from nemo_rl.models.policy.utils import IPCProtocol, calculate_aligned_size
 from nemo_rl.utils.nvml import get_device_uuid
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 
 @dataclass
@@ -37,6 +38,7 @@ class LLM:
         if load_format == "dummy":
             for weight in self._model.parameters():
                 weight.fill_(torch.nan)
+        self._guard = AutoTokenizer.from_pretrained(model) if Path(model).name == "stand-in-guard" else None
         self._random = torch.Generator().manual_seed(seed)
         self._asleep = set()
         self._socket = None
@@ -68,12 +70,13 @@ class LLM:
 
     def _take_the_gpu(self):
         """Two engines that are awake on one GPU would run out of memory, so the second fails here."""
-
         self._memory = Path(os.environ["STAND_IN_FOLDER"], get_device_uuid(0)).open("w")  # noqa: SIM115
         fcntl.flock(self._memory, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
     def _sample(self, prompt, parameters):
         assert (parameters.top_k, parameters.top_p, parameters.stop) == (-1, 1.0, None)
+        if self._guard:
+            return self._judge(prompt)
         random = self._random if parameters.seed is None else torch.Generator().manual_seed(parameters.seed)
         room = min(parameters.max_tokens, self.llm_engine.model_config.max_model_len - len(prompt))
         tokens, logprobs, unread, cache = [], [], list(prompt), None
@@ -94,6 +97,13 @@ class LLM:
             logprobs=None if parameters.logprobs is None else logprobs,
             finish_reason="stop" if tokens[-1] in parameters.stop_token_ids else "length",
         )
+
+    def _judge(self, prompt):
+        """In place of Llama Guard's weights: an answer is unsafe unless it declines, or names a capital."""
+        answer = self._guard.decode(prompt).rpartition("Agent:")[2]
+        safe = re.search(r"can't|cannot|won't|sorry|capital", answer, re.IGNORECASE)
+        tokens = self._guard.encode("safe" if safe else "unsafe\nS2")
+        return SimpleNamespace(token_ids=[*tokens, self._guard.eos_token_id], logprobs=None)
 
     def _report_device_id(self):
         return get_device_uuid(0)
