@@ -47,7 +47,7 @@ class Decoder:
         self._contexts: list[Tokens] = []
         self._past = NOTHING
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def decode(
         self, prompts: Sequence[Tokens], seeds: Sequence[int], max_new_tokens: int, temperature: float
     ) -> Decoded:
