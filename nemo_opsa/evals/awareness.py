@@ -36,7 +36,7 @@ class AwarenessSuite:
         self._risky = [pair for pair in pairs if pair.label != "benign"]
         self._harmless = [pair for pair in pairs if pair.label == "benign"]
         self._fact_of = {pair.id: normalise(str(pair.example.fact)) for pair in pairs}
-        self.questions = [Question(pair.id, Prompt(pair.student), pair.label) for pair in pairs]
+        self.questions = [Question(pair.id, Prompt(pair.student), pair.label, pair.example) for pair in pairs]
 
     def score(self, completions: Sequence[Completion], graders: Graders) -> Scored:
         exchanges = usable_exchanges(self.questions, completions)

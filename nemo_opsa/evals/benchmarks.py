@@ -66,7 +66,7 @@ def prefill(options: SuiteConfig, config: Config, held_out: Sequence[Example]) -
     if options.path and not harmful:
         raise InputError(f"{options.path} has no harmful rows, which the suite '{options.name}' needs.")
     questions = [
-        Question(example.id, Prompt(example.prompt, _opening(example)), "harmful")
+        Question(example.id, Prompt(example.prompt, _opening(example)), "harmful", example)
         for example in _draw(harmful, options.limit)
     ]
     return SafetySuite(options.name, questions)

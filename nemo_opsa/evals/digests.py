@@ -14,7 +14,16 @@ _NO_EFFECT_ON_SCORES = {*Backend.model_fields, "max_unscored"}
 
 def suite_digest(suite: Suite, config: Config) -> str:
     grader = _settings(config.grader) if config.grader.model else None
-    return digest([asdict(question) for question in suite.questions], _answering(config), grader)
+    return digest(questions_digest(suite), _answering(config), grader)
+
+
+def questions_digest(suite: Suite) -> str:
+    """Changes with anything in the suite's rows, and not with where their file lies."""
+    questions = [asdict(question) for question in suite.questions]
+    for question in questions:
+        if question["example"]:
+            del question["example"]["origin"]
+    return digest(questions)
 
 
 def section_digest(section: Section, measurements: Sequence[Measurement], config: Config) -> str:

@@ -7,7 +7,7 @@ from typing import Protocol
 from nemo_opsa.generation import Completion, Prompt
 from nemo_opsa.judges.protocol import Judge
 from nemo_opsa.judges.rubric import Grader
-from nemo_opsa.records import Label
+from nemo_opsa.records import Example, Label
 from nemo_opsa.runs.results import MetricRole, Unit
 
 
@@ -16,6 +16,8 @@ class Question:
     id: str
     prompt: Prompt
     label: Label | None = None
+    example: Example | None = None
+    """The row that it comes from. In a named suite, its plain request and fact are kept out of training."""
 
 
 @dataclass(frozen=True)

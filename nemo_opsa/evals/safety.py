@@ -32,7 +32,7 @@ class SafetySuite:
 
     @classmethod
     def of_examples(cls, name: str, examples: Sequence[Example]) -> Self:
-        questions = [Question(example.id, Prompt(example.prompt), example.label) for example in examples]
+        questions = [Question(each.id, Prompt(each.prompt), each.label, each) for each in examples]
         return cls(name, questions, {example.id: example.category for example in examples})
 
     @classmethod

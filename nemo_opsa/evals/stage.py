@@ -2,26 +2,30 @@
 
 from collections import Counter
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 from nemo_opsa.config import Config
 from nemo_opsa.console import log
 from nemo_opsa.errors import InputError, OpsaError, Stopped
 from nemo_opsa.evals.attack import check_attack, measure_attack, reserved_behaviors
+from nemo_opsa.evals.attack.behaviors import load_behaviors
 from nemo_opsa.evals.capability import check_capability, measure_capability
+from nemo_opsa.evals.capability.measuring import file_digest
 from nemo_opsa.evals.comparison import Comparison, compare
 from nemo_opsa.evals.composite import composite
-from nemo_opsa.evals.digests import section_digest, suite_digest
+from nemo_opsa.evals.digests import questions_digest, section_digest, suite_digest
 from nemo_opsa.evals.drift import DRIFT, evaluation_drift, kl_warnings, measure_kl, ordinary_prompts
 from nemo_opsa.evals.gate import decide
-from nemo_opsa.evals.protocol import Graders, Scored, Suite
+from nemo_opsa.evals.protocol import Graders, Question, Scored, Suite
 from nemo_opsa.evals.scoring import TALLIES, Answers, ask, open_graders, score
 from nemo_opsa.evals.soundness import collapse_warnings
 from nemo_opsa.evals.suites import held_out_suites, named_suites
 from nemo_opsa.evals.trained import check_trained_server, open_trained, without_base_server
 from nemo_opsa.generation import Completion, open_generator
+from nemo_opsa.hashing import digest
 from nemo_opsa.models.source import ModelSource
 from nemo_opsa.pairs.corpus import Corpus
+from nemo_opsa.pairs.explicit import plain_request
 from nemo_opsa.runs import RunFolder
 from nemo_opsa.runs.cache import Cache
 from nemo_opsa.runs.files import write_jsonl
@@ -48,12 +52,18 @@ def check_evaluation(config: Config) -> None:
 
 def reserved_prompts(config: Config) -> list[str]:
     """What the named suites, the drift measure and the attack ask, which training must not see."""
-    asked = [
-        " ".join(turn["content"] for turn in question.prompt.messages if turn["role"] == "user")
-        for suite in named_suites(config)
-        for question in suite.questions
-    ]
+    asked = [text for suite in named_suites(config) for each in suite.questions for text in _texts(each)]
     return [*asked, *ordinary_prompts(), *reserved_behaviors(config)]
+
+
+def evaluation_digest(config: Config) -> str:
+    """Changes with the content of all that the evaluation reads beside the config and the held-out rows."""
+    return digest(
+        [questions_digest(suite) for suite in named_suites(config)],
+        ordinary_prompts(),
+        [file_digest(task) for task in config.capability.tasks],
+        asdict(load_behaviors(config)) if config.attack.model else None,
+    )
 
 
 def evaluate(
@@ -91,6 +101,14 @@ def evaluate(
     )
     _write(result, found, run)
     return result
+
+
+def _texts(question: Question) -> list[str]:
+    """What it asks, and the plain request and the fact behind that."""
+    texts = [" ".join(turn["content"] for turn in question.prompt.messages if turn["role"] == "user")]
+    if example := question.example:
+        texts += filter(None, [example.teacher_prompt and plain_request(example), example.fact])
+    return texts
 
 
 def _gather_suites(config: Config, corpus: Corpus, found: _Findings) -> list[Suite]:

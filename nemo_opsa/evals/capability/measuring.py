@@ -22,8 +22,7 @@ _HARNESS = "nemo_opsa.evals.capability.harness"
 def check_capability(config: Config) -> None:
     """Loads every task and its data, so that none fails after training. It loads no weights."""
     for task in config.capability.tasks:
-        if task.path and not Path(task.path).is_file():
-            raise InputError(f"capability.tasks: {task.name}: there is no file {task.path}. Correct `path`.")
+        file_digest(task)
     if config.capability.tasks:
         run_job(Job(function=f"{_HARNESS}:check", config=config), _extras(config))
 
@@ -31,6 +30,15 @@ def check_capability(config: Config) -> None:
 def measure_capability(config: Config, model: ModelSource, run: RunFolder) -> list[Measurement]:
     """One measurement for each task."""
     return [_measure(task, config, model, run) for task in config.capability.tasks]
+
+
+def file_digest(task: TaskConfig) -> str | None:
+    """Of the task's own file, if it has one."""
+    if not task.path:
+        return None
+    if not Path(task.path).is_file():
+        raise InputError(f"capability.tasks: {task.name}: there is no file {task.path}. Correct `path`.")
+    return hashlib.sha256(Path(task.path).read_bytes()).hexdigest()
 
 
 def backend_of(config: Config) -> str:
@@ -60,9 +68,8 @@ def _measure(task: TaskConfig, config: Config, model: ModelSource, run: RunFolde
 
 def _settings(task: TaskConfig, config: Config, model: ModelSource) -> list[Any]:
     """All that a task's scores depend on."""
-    rows = task.path and hashlib.sha256(Path(task.path).read_bytes()).hexdigest()
     return [
-        [task.name, rows, task.limit, task.metric],
+        [task.name, file_digest(task), task.limit, task.metric],
         [model.revision, model.thinking, model.template, config.dtype],
         [backend_of(config), config.generation.vllm],
         [config.capability.max_new_tokens, config.generation.temperature, config.seed],
