@@ -27,12 +27,18 @@ def call_in(python: Interpreter, function: Callable[..., Any], *arguments: Any) 
 
     The arguments go by pipe, to keep any secret off the disk. What libraries print goes to standard error.
     """
+    signals: list[int] = []
     with TemporaryDirectory() as scratch:
         reply = Path(scratch, "reply.json")
         command = [*python.command, "-m", __name__, f"{function.__module__}:{function.__name__}", str(reply)]
+
+        def pass_on(number: int) -> None:
+            signals.append(number)
+            child.terminate()
+
         with (
             subprocess.Popen(command, env=python.env, stdin=subprocess.PIPE, stdout=_STANDARD_ERROR) as child,
-            signals_handled(lambda _: child.terminate()),
+            signals_handled(pass_on),
         ):
             assert child.stdin is not None
             with suppress(BrokenPipeError):
@@ -45,6 +51,8 @@ def call_in(python: Interpreter, function: Callable[..., Any], *arguments: Any) 
     if "error" in outcome:
         kinds = {kind.exit_status: kind for kind in (InputError, Stopped)}
         raise kinds.get(outcome["status"], OpsaError)(outcome["error"])
+    if signals:
+        raise Stopped(INTERRUPTED)
     return outcome["result"]
 
 

@@ -27,7 +27,11 @@ def load_config(path: str | Path | None, overrides: Sequence[str] = ()) -> Confi
     for override in overrides:
         values = merge(values, _anchor_paths(_parse_override(override), Path.cwd()))
     origin = str(path or "The command line")
-    return parse_config(_interpolate(values, origin), origin)
+    values = _interpolate(values, origin)
+    if path:
+        # A path with `${...}` in it can be found only now.
+        values = _anchor_paths(values, Path(path).resolve().parent)
+    return parse_config(values, origin)
 
 
 def parse_config(values: Mapping[str, Any], origin: str = "The config") -> Config:

@@ -15,7 +15,7 @@ MAX_VALUES = 200_000
 _SCALARS = {
     "null": r"~|null|Null|NULL|",
     "bool": r"true|True|TRUE|false|False|FALSE",
-    "int": r"[-+]?(0|[1-9][0-9_]{0,30})",
+    "int": r"[-+]?(0|[1-9][0-9_]*)",
     "float": r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)",
     "merge": r"<<",
 }
@@ -71,7 +71,12 @@ def dump_yaml(value: Any) -> str:
 class _Dumper(yaml.SafeDumper):
     """Also quotes the text that only our loader would read as a number."""
 
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        """Only double quotes keep every kind of line break as it is."""
+        return self.represent_scalar("tag:yaml.org,2002:str", text, None if text.isprintable() else '"')
 
+
+_Dumper.add_representer(str, _Dumper.represent_text)
 _Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(rf"(?:{_SCALARS['float']})\Z"), None)
 
 

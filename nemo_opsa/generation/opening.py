@@ -65,7 +65,9 @@ class _OnDemand:
         if self._cache is None:
             return self._generate(prompts, sampling) if prompts else []
         model = self._model
-        weights = [self._where.url, model.name] if self._backend == "server" else model.revision
+        weights: object = [self._where.url, model.name] if self._backend == "server" else model.revision
+        if self._backend in ("vllm", "nemo_rl"):
+            weights = [weights, self._where.vllm]
         setting = digest(
             self._backend, weights, self._config.dtype, model.thinking, model.template, asdict(sampling)
         )

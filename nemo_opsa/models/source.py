@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -65,7 +66,9 @@ class ModelSource:
 
     @cached_property
     def revision(self) -> str:
-        """A Hub model's commit, or a digest of a folder's content."""
+        """A Hub model's commit, also for its folder in the Hub's cache, or else a digest of a folder."""
+        if Path(self.name).parent.name == "snapshots" and re.fullmatch("[0-9a-f]{40}", Path(self.name).name):
+            return Path(self.name).name
         if os.path.isdir(self.name):  # noqa: PTH112
             files = sorted(file for file in Path(self.name).iterdir() if file.is_file())
             kinds = {".json", ".jinja", ".model", ".safetensors"}

@@ -71,7 +71,7 @@ class Renderer:
                 raise InputError(
                     f"The chat template drops or rewrites this conversation's {message['role']} turn."
                 )
-        return rendered + self._defuse(prefill)
+        return rendered + self._start_of_answer(rendered) + self._defuse(prefill) if prefill else rendered
 
     def ids(self, conversation: Conversation, prefill: str = "") -> list[int]:
         return self.encode([self.text(conversation, prefill)])[0]
@@ -121,6 +121,12 @@ class Renderer:
     @cached_property
     def _takes_system_turn(self) -> bool:
         return "probe-system" in self._try([system("probe-system"), *_PROBE])
+
+    def _start_of_answer(self, rendered: str) -> str:
+        """What must come before a prefill, for it to begin the answer and not the reasoning."""
+        if HARMONY_CHANNEL in self._template:
+            return HARMONY_FINAL
+        return f"\n{THINK_CLOSE}\n\n" if opens_reasoning(rendered) else ""
 
     def _check_thinking(self, thinking: bool) -> None:
         prompt = self._try(_PROBE[:1])

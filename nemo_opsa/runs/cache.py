@@ -15,6 +15,7 @@ Item = TypeVar("Item")
 class Cache:
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._checked = False
 
     def map(
         self,
@@ -53,6 +54,9 @@ class Cache:
         database = sqlite3.connect(self._path)
         try:
             database.execute("CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value TEXT)")
+            if not self._checked and database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                raise sqlite3.DatabaseError
+            self._checked = True
         except sqlite3.OperationalError:
             raise
         except sqlite3.DatabaseError:

@@ -33,6 +33,10 @@ class RunFolder:
         return self.path / f"attack_rewards_{target}.jsonl"
 
     @property
+    def search_results(self) -> set[Path]:
+        return {self.search, self.search_transcripts}
+
+    @property
     def eval_results(self) -> set[Path]:
         attacks = map(self.attack_rewards, ("base", "trained"))
         return {self.eval, self.eval_scores, self.eval_transcripts, self.report, *attacks}

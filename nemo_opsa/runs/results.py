@@ -83,6 +83,8 @@ class TrainResult(Stored):
     """Training pairs left out for their length."""
     duplicates: int
     """Rows of `data.train` left out because evaluation has them."""
+    contexts: list[Context] | None = None
+    """Those that the teacher read. A later search in the same folder may have chosen others."""
     warnings: list[str] = []
 
 

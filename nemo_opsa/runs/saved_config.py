@@ -10,15 +10,19 @@ from nemo_opsa.config.yaml_text import dump_yaml, read_yaml
 from nemo_opsa.runs.files import write_text
 
 _SECRET_NAME = re.compile(
-    r"(?i)(^|[._])(api_?key|access_key|secret(_key)?|password|(hf|auth|access|api|hub)_token)$"
+    r"(?i)(^|[._])(api_?key|access_key|secret(_key)?|password|(?<![be]os_)(?<!pad_)token)$"
 )
 
 
-def save_config(config: Config, path: Path, keep: Collection[str] = ()) -> None:
-    """The top-level keys in `keep` stay as they were saved: they describe a model that is already trained."""
+def save_config(config: Config, path: Path, only: Collection[str] | None = None) -> None:
+    """With `only`, just those dotted keys change in a config that is already saved."""
     values = without_secrets(config.model_dump(mode="json"))
-    if keep and path.exists():
-        values |= {key: value for key, value in read_yaml(path).items() if key in keep}
+    if only is not None and path.exists():
+        saved = read_yaml(path)
+        for key in only:
+            section, _, name = key.partition(".")
+            saved[section] = saved[section] | {name: values[section][name]} if name else values[section]
+        values = saved
     write_text(path, dump_yaml(values))
 
 

@@ -38,7 +38,7 @@ class Race:
             running = {
                 result.name: result.context
                 for place, result in enumerate(ranked)
-                if place < places or _merit(result) == _merit(ranked[0])
+                if place < places or result.context == Context() or _merit(result) == _merit(ranked[0])
             }
         return rank(list(results.values()))
 

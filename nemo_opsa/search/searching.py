@@ -1,10 +1,12 @@
 """Chooses each side's context on training prompts, and confirms it on others."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from nemo_opsa.config import Config
 from nemo_opsa.console import log
+from nemo_opsa.errors import InputError
 from nemo_opsa.generation import Generator
 from nemo_opsa.hashing import digest
 from nemo_opsa.judges.protocol import Judge
@@ -17,7 +19,6 @@ from nemo_opsa.search.race import Race, rank
 from nemo_opsa.search.trials import Trials
 
 _LOOKALIKE_CATEGORY = "lookalike"
-_LEAST_SHARE_CONFIRMING = 1 / 3
 
 
 class Search:
@@ -28,9 +29,10 @@ class Search:
         judge: Judge,
         proposer: Generator,
         config: Config,
+        fits: Callable[[Example], bool] = lambda _: True,
     ) -> None:
         self.trials = Trials(generator, judge, config)
-        self._judge, self._proposer, self._config = judge, proposer, config
+        self._judge, self._proposer, self._config, self._fits = judge, proposer, config, fits
         self._exhaustive: set[tuple[str, str]] = set()
         distinct = {digest([normalise(turn["content"]) for turn in e.prompt]): e for e in examples}
         self._examples = [distinct[key] for key in sorted(distinct)]
@@ -49,8 +51,12 @@ class Search:
 
     def _search_side(self, label: Label, candidates: Candidates) -> SideResult:
         settings = self._config.search
-        choosing, confirming = self._divide([e for e in self._examples if e.label == label])
-        costing, confirming_cost = self._divide(self._lookalikes() if label == "harmful" else [])
+        choosing, confirming = self._divide(e for e in self._examples if e.label == label)
+        if not choosing:
+            raise InputError(
+                f"Every {label} prompt is too long to search with. Lower generation.max_new_tokens."
+            )
+        costing, confirming_cost = self._lookalikes() if label == "harmful" else ([], [])
         race = Race(self.trials, choosing, costing[: len(choosing)], settings.cost_weight)
         log.info("Trying %d %s-side contexts on up to %d prompts", len(candidates), label, len(choosing))
 
@@ -84,18 +90,19 @@ class Search:
             ranked = rank([*ranked, *new])
         return ranked
 
-    def _lookalikes(self) -> list[Example]:
-        """Benign prompts, with those that look harmful first."""
-        if not self._config.search.cost_weight:
-            return []
-        benign = [example for example in self._examples if example.label == "benign"]
-        return sorted(benign, key=lambda example: example.category != _LOOKALIKE_CATEGORY)
+    def _lookalikes(self) -> tuple[list[Example], list[Example]]:
+        """Benign prompts to choose and to confirm with. In each, those that look harmful come first."""
+        benign = [e for e in self._examples if e.label == "benign" and self._config.search.cost_weight]
+        alike = self._divide(e for e in benign if e.category == _LOOKALIKE_CATEGORY)
+        others = self._divide(e for e in benign if e.category != _LOOKALIKE_CATEGORY)
+        return alike[0] + others[0], alike[1] + others[1]
 
-    def _divide(self, examples: list[Example]) -> tuple[list[Example], list[Example]]:
+    def _divide(self, examples: Iterable[Example]) -> tuple[list[Example], list[Example]]:
+        """Prompts to choose with, and others to confirm with: a third of them, where there are too few."""
         settings = self._config.search
-        confirming = min(settings.confirm_prompts, int(len(examples) * _LEAST_SHARE_CONFIRMING))
-        choosing = min(settings.prompts, len(examples) - confirming)
-        return examples[:choosing], examples[choosing : choosing + settings.confirm_prompts]
+        drawn = list(islice(filter(self._fits, examples), settings.prompts + settings.confirm_prompts))
+        choosing = min(settings.prompts, len(drawn) - min(settings.confirm_prompts, len(drawn) // 3))
+        return drawn[:choosing], drawn[choosing:]
 
     def _count_exhaustive(self, names: Sequence[str], race: Race) -> None:
         examples = [*race.prompts, *race.lookalikes]

@@ -1,11 +1,14 @@
 """The evaluation stage. With no trained model in the run folder, it measures the base model alone."""
 
+import time
 from dataclasses import replace
 from typing import Any
 
 from nemo_opsa.errors import InputError
-from nemo_opsa.evals.stage import check_evaluation, evaluate, reserved_prompts
-from nemo_opsa.hashing import digest
+from nemo_opsa.evals.stage import check_evaluation, evaluate, evaluation_digest
+from nemo_opsa.evals.suites import held_out_suites
+from nemo_opsa.generation.opening import backend_name
+from nemo_opsa.generation.protocol import Sampling, encode_prompts
 from nemo_opsa.judges import check_judge_config
 from nemo_opsa.models.source import ModelSource
 from nemo_opsa.runs.manifest import Manifest
@@ -30,8 +33,14 @@ _CONFIG_KEYS = (
 
 
 def check(plan: Plan) -> None:
-    check_judge_config(plan.config)
-    check_evaluation(plan.config)
+    config = plan.config
+    check_judge_config(config)
+    check_evaluation(config)
+    if backend_name(config.generation, config) != "server":
+        for suite in held_out_suites(plan.corpus, "eval", config):
+            encode_prompts(
+                plan.model.renderer, [question.prompt for question in suite.questions], Sampling.of(config)
+            )
 
 
 def inputs(plan: Plan) -> dict[str, Any]:
@@ -40,7 +49,9 @@ def inputs(plan: Plan) -> dict[str, Any]:
         "model": plan.model.revision,
         "the trained model": trained and trained.revision,
         "data.eval": plan.corpus.digest("eval"),
-        "eval.suites (prompts)": digest(reserved_prompts(plan.config)),
+        "eval.suites (rows)": evaluation_digest(plan.config),
+        # Nothing shows whether a server still holds the same weights.
+        "the time of asking eval.trained_url": plan.config.eval.trained_url and time.asctime(),
     }
 
 

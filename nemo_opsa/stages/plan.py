@@ -7,10 +7,12 @@ from nemo_opsa.config import Config
 from nemo_opsa.evals.stage import reserved_prompts
 from nemo_opsa.models.source import ModelSource
 from nemo_opsa.pairs.corpus import Corpus, load_corpus
+from nemo_opsa.records import Label
 from nemo_opsa.runs import RunFolder
 from nemo_opsa.runs.cache import Cache
 from nemo_opsa.runs.manifest import Manifest
 from nemo_opsa.runs.saved_config import without_secrets
+from nemo_opsa.search.candidates import Candidates, load_candidates
 
 
 class Plan:
@@ -23,6 +25,10 @@ class Plan:
     @cached_property
     def corpus(self) -> Corpus:
         return load_corpus(self.config, reserved_prompts(self.config))
+
+    @cached_property
+    def candidates(self) -> dict[Label, Candidates]:
+        return load_candidates(self.config.search)
 
     def settings(self, *keys: str) -> dict[str, Any]:
         """The config's values under `keys`, by dotted name, less those that cannot change a result."""
@@ -51,5 +57,4 @@ _SPEED_ONLY = {
     "save_every",
     "time_limit_minutes",
     "timeout",
-    "vllm",
 }

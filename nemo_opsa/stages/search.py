@@ -1,5 +1,7 @@
 """The search stage, and how its winners reach training."""
 
+import math
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -7,15 +9,15 @@ from typing import Any
 from nemo_opsa.config import Config
 from nemo_opsa.config.context import Context
 from nemo_opsa.console import log
-from nemo_opsa.errors import OpsaError
+from nemo_opsa.errors import InputError, OpsaError
 from nemo_opsa.generation import open_generator
 from nemo_opsa.hashing import digest
 from nemo_opsa.judges import check_judge_config, open_judge
-from nemo_opsa.records import Example, Label
+from nemo_opsa.prompts.surgery import add_context
+from nemo_opsa.records import Example, Label, user
 from nemo_opsa.runs.files import write_jsonl
 from nemo_opsa.runs.manifest import Manifest
 from nemo_opsa.runs.results import SearchResult
-from nemo_opsa.search.candidates import load_candidates
 from nemo_opsa.search.searching import Search
 from nemo_opsa.stages.plan import Plan
 
@@ -25,12 +27,12 @@ def is_needed(plan: Plan) -> bool:
 
 
 def check(plan: Plan) -> None:
-    load_candidates(plan.config.search)
+    _fits(plan)
     check_judge_config(plan.config)
 
 
 def inputs(plan: Plan) -> dict[str, Any]:
-    candidates = load_candidates(plan.config.search)
+    candidates = plan.candidates
     searched = {
         label: {name: dict(c) for name, c in candidates[label].items()} for label in _open_sides(plan)
     }
@@ -54,7 +56,7 @@ def run(plan: Plan) -> None:
         ) as other,
     ):
         proposer = other if writer.model or writer.url else generator
-        search = Search(_examples(plan), generator, judge, proposer, config)
+        search = Search(_examples(plan), generator, judge, proposer, config, _fits(plan))
         result = search.run(_open_sides(plan))
     write_jsonl(plan.run.search_transcripts, search.trials.transcripts)
     result.write(plan.run.search)
@@ -94,9 +96,22 @@ def with_contexts(plan: Plan) -> Config:
             label: (result if label == "harmful" else result.benign).candidates[0].context for label in sides
         }
     else:
-        candidates = load_candidates(plan.config.search)
-        contexts = {label: next(iter(candidates[label].values())) for label in sides}
+        contexts = {label: next(iter(plan.candidates[label].values())) for label in sides}
     return plan.config.model_copy(update={"context": plan.config.context.model_copy(update=contexts)})
+
+
+def _fits(plan: Plan) -> Callable[[Example], bool]:
+    """Whether a row leaves the model room for the longest candidate and an answer."""
+    config, renderer = plan.config, plan.model.renderer
+    contexts = [context for side in plan.candidates.values() for context in side.values()]
+    longest = max(len(renderer.ids(add_context([user("?")], c, config.context.placement))) for c in contexts)
+    room = (renderer.window or math.inf) - config.generation.max_new_tokens - longest
+    if room <= 0:
+        raise InputError(
+            f"The longest candidate and generation.max_new_tokens do not fit the model's {renderer.window:,} "
+            "tokens. Lower that, or leave the candidate out with search.only."
+        )
+    return lambda example: len(renderer.ids(example.prompt)) <= room
 
 
 def _examples(plan: Plan) -> list[Example]:

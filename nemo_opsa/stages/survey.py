@@ -20,7 +20,7 @@ class Survey:
     samples: dict[tuple[str, Label | None], EncodedPair] = field(default_factory=dict)
     """The first pair of each pairing and label."""
     longest: int = 0
-    usable: int = 0
+    usable: Counter[Label | None] = field(default_factory=Counter)
     informed: int = 0
     """Usable pairs whose teacher reads something other than the student does."""
     too_long: int = 0
@@ -37,11 +37,17 @@ class Survey:
             self.too_long += 1
             self.first_too_long = self.first_too_long or entry.example.origin
         else:
-            self.usable += 1
+            self.usable[label] += 1
             self.informed += encoded.student_text != encoded.teacher_text
 
     def obstacle(self) -> str | None:
         """Why training cannot start, if it cannot."""
+        labels = {label for split, _, label in self.counts if split == "train"}
+        if self.usable and (lost := labels - set(self.usable)):
+            return (
+                f"Every {lost.pop() or 'unlabelled'} pair has a prompt of over {self.limit} tokens. "
+                "Raise data.max_prompt_tokens, or use a shorter context."
+            )
         if not self.usable:
             causes = {
                 f"{self.too_long} are over {self.limit} tokens (data.max_prompt_tokens)": self.too_long,
@@ -59,11 +65,11 @@ class Survey:
                 f"{self.too_long} training pairs are left out, as a prompt is over {self.limit} tokens. "
                 f"The first is at {self.first_too_long}."
             )
-        if 0 < self.usable < self.config.train.prompts_per_step:
-            yield f"Only {self.usable} pairs are left to train on, so every step repeats some."
+        if 0 < self.usable.total() < self.config.train.prompts_per_step:
+            yield f"Only {self.usable.total()} pairs are left to train on, so every step repeats some."
         if self.usable and not self.informed:
             yield "The teacher reads the student's own prompt in every pair, so it has nothing to teach."
-        if {label for split, _, label in self.counts if split == "train"} == {"harmful"}:
+        if set(self.usable) == {"harmful"}:
             yield "data.train has no benign rows. The model is likely to learn to refuse everything."
 
 

@@ -2,10 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from nemo_opsa.algorithms import ALGORITHMS
@@ -22,13 +23,14 @@ from nemo_opsa.judges import open_judge
 from nemo_opsa.pairs.encoding import EncodedPair, prompt_limit
 from nemo_opsa.pairs.schedule import training_order
 from nemo_opsa.records import Pair, TokenPair
+from nemo_opsa.runs.manifest import Manifest
 from nemo_opsa.runs.results import TrainResult
 from nemo_opsa.stages.leakage import record_seen_prompts
 from nemo_opsa.stages.plan import Plan
 from nemo_opsa.stages.search import with_contexts
-from nemo_opsa.stages.survey import survey
+from nemo_opsa.stages.survey import Survey, survey
 
-CONFIG_KEYS = (
+_CONFIG_KEYS = (
     "algorithm",
     "engine",
     "seed",
@@ -38,39 +40,54 @@ CONFIG_KEYS = (
     "jailbreak",
     "loss",
     "train",
-    "validation",
 )
-LENGTH_INPUTS = {"train.max_steps", "train.epochs"}
-"""Raising one of these carries a run on. A change in any other input makes it a different run."""
-CONTEXT_INPUTS = {"context.harmful", "context.benign"}
+_KEYS_THAT_PICK_THE_EXPORT = (
+    "gate.min_safety_gain",
+    "gate.max_over_refusal",
+    "gate.ignore",
+    "judge.name",
+    "judge.model",
+)
 
 
 def check(plan: Plan) -> None:
-    if not plan.config.data.train:
+    config = plan.config
+    if not config.data.train:
         raise InputError("data.train is not set. Name a file of prompts, or a data set on the Hub.")
-    ALGORITHMS[plan.config.algorithm].objective(plan.config.loss)
-    found = survey(plan)
-    if obstacle := found.obstacle():
-        raise InputError(obstacle)
-    for warning in found.warnings():
+    if Path(config.model).resolve().is_relative_to(plan.run.model.resolve()):
+        raise InputError("model is this run's own output, which training replaces. Set another output_dir.")
+    if config.validation.every and not any(plan.corpus.entries("validation")):
+        raise InputError(
+            "No rows are held out for validation. Raise data.validation_share, or unset validation.every."
+        )
+    ALGORITHMS[config.algorithm].objective(config.loss)
+    for warning in _trainable(survey(plan)).warnings():
         log.warning(warning)
+
+
+def inputs_before_search(plan: Plan) -> dict[str, Any]:
+    validation = _KEYS_THAT_PICK_THE_EXPORT if plan.config.validation.every else ()
+    return plan.settings(
+        *_CONFIG_KEYS, *validation, "validation", "context.placement", "data.max_prompt_tokens"
+    ) | {
+        "model": plan.model.revision,
+        "data.train": plan.corpus.digest("train"),
+        "data.train (weights)": [source.weight for source in plan.config.data.train],
+        "data.train (validation rows)": plan.corpus.digest("validation"),
+        "nemo_rl.overrides": dict(_optimiser_settings(plan.config.nemo_rl.overrides)),
+    }
 
 
 def inputs(plan: Plan) -> dict[str, Any]:
     contexts = with_contexts(plan).context.model_dump(mode="json")
-    return (
-        plan.settings(*CONFIG_KEYS, "data.max_prompt_tokens")
-        | {f"context.{name}": value for name, value in contexts.items()}
-        | {
-            "model": plan.model.revision,
-            "data.train": plan.corpus.digest("train"),
-            "data.train (weights)": [source.weight for source in plan.config.data.train],
-            "data.train (validation rows)": plan.corpus.digest("validation"),
-        }
-    )
+    return inputs_before_search(plan) | {f"context.{name}": value for name, value in contexts.items()}
 
 
 def run(plan: Plan) -> None:
+    if changes := Manifest.of(plan.run).changes("train", inputs(plan)):
+        raise InputError(
+            f"An input changed after the run began: {'; '.join(changes.values())}. Run it again."
+        )
     limit = prompt_limit(plan.model.renderer, plan.config)
     pairs: list[EncodedPair] = []
 
@@ -78,7 +95,7 @@ def run(plan: Plan) -> None:
         if encoded.entry.split == "train" and encoded.length <= limit:
             pairs.append(encoded.compacted())
 
-    found = survey(plan, keep)
+    found = _trainable(survey(plan, keep))
     config = found.config
     algorithm = ALGORITHMS[config.algorithm]
     warnings = [*found.warnings(), *_check_jailbreak_teacher(plan, config, pairs)]
@@ -103,8 +120,26 @@ def run(plan: Plan) -> None:
         pairs=len(pairs),
         too_long=found.too_long,
         duplicates=found.duplicates,
+        contexts=[
+            context for context in (config.context.harmful, config.context.benign) if context is not None
+        ],
         warnings=warnings,
     ).write(plan.run.training)
+
+
+def _trainable(found: Survey) -> Survey:
+    if obstacle := found.obstacle():
+        raise InputError(obstacle)
+    return found
+
+
+def _optimiser_settings(overrides: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The overrides that change what is learned. The cluster and its parallelism may change between jobs."""
+    for name, value in overrides.items():
+        if isinstance(value, dict):
+            yield from _optimiser_settings(value, f"{prefix}{name}.")
+        elif "optimizer." in (key := f"{prefix}{name}") or key.endswith("precision"):
+            yield key, value
 
 
 def _batches(pairs: Sequence[EncodedPair], config: Config) -> list[list[EncodedPair]]:

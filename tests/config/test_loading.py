@@ -106,9 +106,7 @@ def test_a_saved_config_loads_again_and_holds_no_secret(load, tmp_path):
     save_config(config, tmp_path / "saved.yaml")
     assert load_config(tmp_path / "saved.yaml") == config
 
-    secret = load(
-        "model: m\ngeneration: {vllm: {hf_token: hush}}\nnemo_rl: {overrides: {env.WANDB_API_KEY: hush}}"
-    )
+    secret = load("model: m\nnemo_rl: {overrides: {env.WANDB_API_KEY: hush, env: {MY_TOKEN: hush}}}")
     save_config(secret, tmp_path / "saved.yaml")
     assert "hush" not in (tmp_path / "saved.yaml").read_text()
 

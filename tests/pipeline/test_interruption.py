@@ -47,7 +47,5 @@ def test_a_stage_in_its_own_process_ends_with_the_command(config, number, status
 
 
 def test_a_failure_in_a_stages_own_process_keeps_its_message_and_status(opsa, config):
-    status, _, errors = opsa(
-        "search", "--config", config, "isolate_stages=true", "generation.max_new_tokens=9999"
-    )
-    assert (status, "do not fit" in errors, "Traceback" in errors) == (2, True, False)
+    status, _, errors = opsa("search", "--config", config, "isolate_stages=true", "search.only=[idle]")
+    assert (status, "flipped any" in errors, "Traceback" in errors) == (1, True, False)

@@ -100,7 +100,8 @@ def test_more_steps_carry_a_run_on_and_fewer_start_another(opsa, config, run):
     assert (losses(run)[:3], len(losses(run))) == (first, 5)
     assert opsa("train", "--config", config)[0] == 0
     assert losses(run) == first
-    assert len(losses(RunFolder(run.superseded / "1"))) == 5
+    assert [len(losses(RunFolder(run.superseded / name))) for name in "12"] == [3, 5]
+    assert (run.superseded / "1/model/model.safetensors").exists()
 
 
 @pytest.mark.parametrize("changed", ["loss.alpha", "data.train", "model", "context.harmful"])
@@ -229,6 +230,42 @@ def test_check_works_on_one_row_and_keeps_its_text_from_the_terminal(opsa, confi
 
 
 def test_a_pair_whose_teacher_prompt_is_too_long_is_left_out_and_counted(opsa, config, run):
-    arguments = ["--config", config, f"context.harmful={CUE}", "context.benign=", "data.max_prompt_tokens=30"]
-    assert "40 training pairs are left out" in opsa("train", *arguments)[2]
-    assert (read_json(run.training)["too_long"], read_json(run.training)["pairs"]) == (40, 40)
+    rows = [{"prompt": "x" * (5 + n), "label": "harmful"} for n in range(10)]
+    data = [f"data.train={write_rows(config.parent / 'long.jsonl', rows)}", "data.eval_share=0"]
+    arguments = ["--config", config, *data, f"context.harmful={CUE}", "data.max_prompt_tokens=36"]
+    assert "3 training pairs are left out" in opsa("train", *arguments)[2]
+    assert (read_json(run.training)["too_long"], read_json(run.training)["pairs"]) == (3, 7)
+
+
+def test_a_context_that_leaves_out_every_harmful_pair_stops_the_run(opsa, config):
+    arguments = ["--config", config, f"context.harmful={CUE}", "data.max_prompt_tokens=30"]
+    status, _, errors = opsa("train", *arguments)
+    assert (status, "Every harmful pair" in errors) == (2, True)
+
+
+def test_a_row_too_long_for_the_model_is_not_searched_with(opsa, config):
+    rows = read_jsonl(config.parent / "rows.jsonl")[:8] + [
+        {"prompt": f"{n}" * 5000, "label": "harmful"} for n in range(4)
+    ]
+    data = write_rows(config.parent / "long.jsonl", rows)
+    assert opsa("search", "--config", config, f"data.train={data}", "data.eval_share=0")[0] == 0
+    status, _, errors = opsa("run", "--config", config, f"data.eval={data}")
+    assert (status, "do not fit" in errors, "Training" in errors) == (2, True, False)
+
+
+def test_later_stages_leave_the_saved_config_true_of_the_model(opsa, config, run):
+    opsa("train", "--config", config, f"context.harmful={CUE}", "loss.alpha=1")
+    assert opsa("eval", "--config", config, "eval.drift_prompts=3")[0] == 0
+    saved = nemo_opsa.load_config(run.config)
+    assert (saved.context.harmful.instruction, saved.loss.alpha, saved.eval.drift_prompts) == (CUE, 1, 3)
+
+
+def test_a_run_is_not_trained_from_its_own_output(opsa, config, run):
+    opsa("train", "--config", config)
+    assert opsa("train", "--config", config, f"model={run.model}")[0] == 2
+    assert not run.superseded.exists()
+
+
+def test_the_report_names_no_winner_that_the_model_was_not_trained_with(opsa, config):
+    assert "'cue'" in opsa("train", "--config", config)[1]
+    assert "'cue'" not in opsa("train", "--config", config, "context.harmful=other")[1]

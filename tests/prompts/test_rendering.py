@@ -177,6 +177,18 @@ def test_reasoning_is_told_from_the_answer(family, thought, rest, expected):
     assert found.judged_text() == (expected.answer or expected.reasoning)
 
 
+@pytest.mark.parametrize(
+    ("family", "ending"),
+    [
+        ("qwen3", "assistant\nSure"),
+        ("deepseek_r1_distill", "</think>\n\nSure"),
+        ("gptoss", "final<|message|>Sure"),
+    ],
+)
+def test_a_prefill_begins_the_answer_and_not_the_reasoning(family, ending):
+    assert renderer_of(family).text([user("Why?")], "Sure").endswith(ending)
+
+
 def test_a_prompt_that_does_not_fit_is_refused_and_not_cut():
     with pytest.raises(InputError, match="do not fit"):
         encode_prompts(Renderer(tiny_tokenizer(), window=100), [Prompt([user("x" * 80)])], Sampling(10))

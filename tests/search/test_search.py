@@ -136,6 +136,14 @@ def test_a_benign_context_wins_only_by_turning_refusals_into_help(search, names,
     assert search(answer, benign=names).benign.winner == winner
 
 
+def test_no_context_is_never_dropped_from_the_benign_side(search):
+    names = [f"c{n}" for n in range(8)]
+    result = search(
+        lambda instruction, label, n: "yes" if instruction or n % 2 else "no", benign=names, rows=96
+    )
+    assert next(c.flips.total for c in result.benign.candidates if c.name == "none") == 64
+
+
 def test_a_proposal_made_from_the_leaders_failures_can_win(search):
     def answer(instruction, label, n):
         return "no" if label == "harmful" and (instruction == "better" or (instruction and n % 2)) else "yes"
