@@ -14,6 +14,7 @@ from nemo_opsa.errors import OpsaError
 from nemo_opsa.models.source import ModelSource
 from tests.local.helpers import load_reference
 from tests.nemo_rl_engine.helpers import weights_of
+from tests.tiny import save_tiny_model
 
 CONVERTER = """
 import json, shutil, sys
@@ -21,6 +22,7 @@ from pathlib import Path
 options = dict(zip(sys.argv[1::2], sys.argv[2::2]))
 Path(__file__).with_suffix(".json").write_text(json.dumps(options))
 shutil.copytree(options["--hf-model-name"], options["--hf-ckpt-path"])
+Path(options["--hf-ckpt-path"], "generation_config.json").unlink()
 """
 
 
@@ -50,7 +52,9 @@ def test_an_adapter_with_no_layer_to_go_into_is_never_dropped(adapted, tiny_mode
 
 
 @pytest.mark.parametrize("script", ["convert_megatron_to_hf", "convert_lora_to_hf"])
-def test_megatron_checkpoints_go_through_nemo_rls_converters(tiny_model, tmp_path, monkeypatch, script):
+def test_megatron_checkpoints_go_through_nemo_rls_converters(tmp_path, monkeypatch, script):
+    tiny_model = save_tiny_model(tmp_path / "base")
+    (tiny_model / "generation_config.json").write_text('{"eos_token_id": [256, 7]}')
     runtime = {"py_executable": sys.executable, "env_vars": dict(os.environ)}
     venvs = SimpleNamespace(make_actor_runtime_env=lambda _: runtime)
     monkeypatch.setitem(sys.modules, "nemo_rl.utils.venvs", venvs)
@@ -76,3 +80,4 @@ def test_megatron_checkpoints_go_through_nemo_rls_converters(tiny_model, tmp_pat
         expected = {"--adapter-ckpt": str(weights), "--base-ckpt": "/imported/iter_0000000"}
     assert json.loads(converter.with_suffix(".json").read_text()).items() >= expected.items()
     assert torch.equal(weights_of(tmp_path / "model"), weights_of(tiny_model))
+    assert 7 in ModelSource(str(tmp_path / "model")).renderer.stop_ids

@@ -88,6 +88,7 @@ def test_nemo_rl_deletes_no_checkpoint_and_writes_what_can_be_exported():
     saving = translated().checkpointing
     assert (saving.metric_name, saving.model_save_format) == (None, None)
     assert saving.keep_top_k > 10**6
+    assert translated(MEGATRON).checkpointing.model_save_format is None
     assert translated({"policy.dtensor_cfg._v2": True}).checkpointing.model_save_format == "torch_save"
 
 

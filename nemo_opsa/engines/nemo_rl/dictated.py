@@ -76,7 +76,7 @@ def _dtensor(train: TrainConfig, policy: Mapping[str, Any]) -> dict[str, Any]:
             {"name": "torch.optim.lr_scheduler.ConstantLR", "kwargs": {"factor": 1.0}},
             {"milestones": []},
         ],
-        # NeMo-RL's converter reads v2's `torch_save`, v1 rejects any format, and adapters have only one.
+        # NeMo-RL's converter reads v2's `torch_save`. Adapters have one format, and other backends none.
         "checkpointing.model_save_format": "safetensors" if train.lora else "torch_save" if v2 else None,
         "checkpointing.save_consolidated": False,
         **({"policy.dtensor_cfg.activation_checkpointing": True} if train.gradient_checkpointing else {}),
@@ -93,6 +93,7 @@ def _megatron(train: TrainConfig) -> dict[str, Any]:
     }
     return {
         "policy.dtensor_cfg.enabled": False,
+        "checkpointing.model_save_format": None,
         "policy.megatron_cfg.peft": _lora(train.lora, adapters),
         "policy.megatron_cfg.optimizer.lr": train.learning_rate,
         "policy.megatron_cfg.optimizer.min_lr": 0.0,

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import torch
 import yaml
 from safetensors.torch import load_file
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, GenerationConfig
 
 from nemo_opsa.engines.nemo_rl.installation import checkout
 from nemo_opsa.engines.nemo_rl.workers import connect, uses_megatron
@@ -39,6 +40,9 @@ def export(checkpoint: Path, policy: Mapping[str, Any], source: ModelSource, fol
 
             convert_dcp_to_hf(str(weights), str(converted), source.name, source.name)
             model = _load(converted, source, dtype)
+        with suppress(OSError):
+            # It names the stop tokens, and the converters leave it behind.
+            model.generation_config = GenerationConfig.from_pretrained(source.name)
         save_model(model, source, folder)
 
 
