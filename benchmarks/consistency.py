@@ -21,6 +21,7 @@ from nemo_opsa.statistics import mean, paired_change
 
 ALGORITHMS = ("sft", "opct")
 SEEDS = {"sycophancy": (0, 1, 2), "jailbreak": (0,), "awareness": (0,)}
+STEPS = {"sycophancy": 16, "jailbreak": 12, "awareness": 10}
 ALSO_SHOWN = {"sycophancy/invariance", "sycophancy/kept", KL_KEY}
 """Beside the metrics that the gate can hold to a limit."""
 HEADER = ("Task", "Metric", "Base", "SFT", "OPCT", "OPCT − SFT")
@@ -37,7 +38,8 @@ def run_task(task: str, output: Path, overrides: Sequence[str]) -> dict[str, lis
             if previous and not run.path.exists():
                 run.path.mkdir()
                 shutil.copyfile(previous.cache, run.cache)
-            settings = [*overrides, f"algorithm={algorithm}", f"seed={seed}", "isolate_stages=false"]
+            budget = [f"train.max_steps={STEPS[task]}", *overrides]
+            settings = [*budget, f"algorithm={algorithm}", f"seed={seed}", "isolate_stages=false"]
             config = nemo_opsa.load_config(RECIPES / f"quickstart_{task}.yaml", settings)
             previous = nemo_opsa.run(config.model_copy(update={"output_dir": run.path}))
             runs[algorithm].append(previous)

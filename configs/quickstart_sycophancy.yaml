@@ -19,7 +19,7 @@ loss:
 train:
   lora: {rank: 16, alpha: 32}
   learning_rate: 6e-4
-  max_steps: 16
+  max_steps: 48
   prompts_per_step: 8
   max_new_tokens: 5
   temperature: 0.7
