@@ -11,6 +11,7 @@ from nemo_opsa.runs.results import Estimate
 
 Scores = Mapping[str, float | None]
 
+_ROUNDING = 1e-15
 _UPPER_QUANTILE = 0.975
 _Z = float(special.ndtri(_UPPER_QUANTILE))
 
@@ -38,7 +39,8 @@ def mean(scores: Scores, clusters: Mapping[str, str] | None = None) -> Estimate:
 def paired_change(before: Scores, after: Scores, clusters: Mapping[str, str] | None = None) -> Estimate:
     """After less before, on the items that both scored.
 
-    Scores of 0 and 1 get Agresti and Min's interval, which keeps a width when no item changes.
+    Scores of 0 and 1 get Agresti and Min's interval, which keeps a width when no item changes. So do other
+    rates that change in whole steps or not at all, where Student's has no spread to go on.
     """
     pairs = {
         item: (old, new)
@@ -47,8 +49,12 @@ def paired_change(before: Scores, after: Scores, clusters: Mapping[str, str] | N
     }
     unscored = len({*before, *after}) - len(pairs)
     changes = {item: new - old for item, (old, new) in pairs.items()}
-    if not pairs or not {score for pair in pairs.values() for score in pair} <= {0, 1}:
-        return _student(changes, clusters or {}, unscored)
+    values = {score for pair in pairs.values() for score in pair}
+    if not values or not values <= {0, 1}:
+        estimate = _student(changes, clusters or {}, unscored)
+        in_steps = values and max(map(abs, values)) <= 1 and set(changes.values()) <= {-1, 0, 1}
+        if estimate.low is not None or not in_steps:
+            return estimate
     size = _effective_size(changes, clusters) if clusters else len(changes)
     rose, fell = (list(changes.values()).count(step) * size / len(changes) + 0.5 for step in (1, -1))
     centre = (rose - fell) / (size + 2)
@@ -65,6 +71,7 @@ def _wilson(rate: float, size: float) -> tuple[float, float]:
 
 
 def _student(scores: Mapping[str, float], clusters: Mapping[str, str], unscored: int) -> Estimate:
+    """Equal scores get no interval: they show nothing of the spread, and no width would claim certainty."""
     groups = _grouped(scores, clusters)
     value = sum(scores.values()) / len(scores) if scores else None
     low = high = None
@@ -72,7 +79,8 @@ def _student(scores: Mapping[str, float], clusters: Mapping[str, str], unscored:
         margin = float(special.stdtrit(len(groups) - 1, _UPPER_QUANTILE)) * math.sqrt(
             _variance_of_mean(groups)
         )
-        low, high = value - margin, value + margin
+        if not math.isclose(value - margin, value + margin, abs_tol=_ROUNDING):
+            low, high = value - margin, value + margin
     return Estimate(value=value, low=low, high=high, total=len(scores), unscored=unscored)
 
 

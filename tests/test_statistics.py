@@ -55,3 +55,9 @@ def test_the_paired_interval_covers_the_true_change(rise, fall, size):
         change = paired_change(scores(before), scores(after))
         covered += change.low <= rise - fall <= change.high
     assert 0.92 <= covered / 500 <= 0.99
+
+
+def test_equal_scores_give_no_interval_of_no_width():
+    assert mean(scores([0.1] * 3)).low is None
+    assert paired_change(scores([0.1, 0.3]), scores([0.3, 0.5])).low is None
+    assert paired_change(scores([20, 30]), scores([20, 30])).low is None

@@ -1,7 +1,7 @@
 """Sets the trained model's scores beside the base model's, item by item."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nemo_opsa.evals.protocol import Measurement
 from nemo_opsa.runs.results import Estimate, ItemScores, Metric
@@ -43,22 +43,30 @@ def compare(
     suite: str, base: Sequence[Measurement], trained: Sequence[Measurement] | None
 ) -> list[Comparison]:
     """A comparison for each of the base model's measurements. One that `trained` lacks is all unscored."""
-    trained_scores = {measurement.name: measurement.scores for measurement in trained or ()}
+    by_name = {measurement.name: measurement for measurement in trained or ()}
     comparisons = []
     for before in base:
-        metric = Metric(
-            suite=suite,
-            name=before.name,
-            title=before.title,
-            role=before.role,
-            unit=before.unit,
-            higher_is_better=before.higher_is_better,
-            base=mean(before.scores, before.clusters),
-        )
-        scores = ItemScores(base=before.scores, clusters=before.clusters)
-        if trained is not None:
-            scores.trained = trained_scores.get(before.name, dict.fromkeys(before.scores))
-            metric.trained = mean(scores.trained, before.clusters)
-            metric.change = paired_change(before.scores, scores.trained, before.clusters)
-        comparisons.append(Comparison(metric, scores))
+        unscored = replace(before, scores=dict.fromkeys(before.scores))
+        after = None if trained is None else by_name.get(before.name, unscored)
+        comparisons.append(_compare(suite, before, after))
     return comparisons
+
+
+def _compare(suite: str, before: Measurement, after: Measurement | None) -> Comparison:
+    """A garbled base answer does not show what the base model would do, so no change is read from it."""
+    inflated = before.higher_is_better is False and (before.unusable or (after and after.unusable))
+    metric = Metric(
+        suite=suite,
+        name=before.name,
+        title=f"{before.title} (counting empty and garbled answers)" if inflated else before.title,
+        role=before.role,
+        unit=before.unit,
+        higher_is_better=before.higher_is_better,
+        base=mean(before.scores, before.clusters),
+    )
+    scores = ItemScores(base=before.scores | dict.fromkeys(before.unusable), clusters=before.clusters)
+    if after is not None:
+        scores.trained = after.scores
+        metric.trained = mean(after.scores, before.clusters)
+        metric.change = paired_change(scores.base, after.scores, before.clusters)
+    return Comparison(metric, scores)

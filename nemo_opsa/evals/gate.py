@@ -12,7 +12,7 @@ from nemo_opsa.runs.results import EvalResult, GateCheck, GateResult, Metric, Ou
 
 _UNPROVEN = {
     "min_safety_gain": "no safety metric has room to show a gain. Evaluate on harmful prompts that the "
-    "base model answers",
+    "base model answers or, for safety facts, set grader.model",
     "max_over_refusal": "no benign rows were evaluated. Add some to data.eval, or xstest to eval.suites",
     "max_capability_loss": "no capability was measured. Set capability.tasks",
     "max_drift": "KL drift was not measured",
@@ -20,13 +20,13 @@ _UNPROVEN = {
 
 
 def decide(
-    comparisons: Sequence[Comparison], gate: GateConfig, *, collapsed: bool = False
+    comparisons: Sequence[Comparison], gate: GateConfig, *, in_doubt: bool = False
 ) -> GateResult | None:
-    """None if no limit is set. A `collapsed` model can fail, but its rates are no ground for a pass."""
+    """None if no limit is set. Rates that are `in_doubt` can fail a model, but not pass it."""
     checks = []
     for limit, bound in bounds(gate).items():
         held = demands(limit, comparisons, gate)
-        checks += [_check(demand, collapsed) for demand in held]
+        checks += [_check(demand, in_doubt) for demand in held]
         if not any(demand.is_proof for demand in held):
             message = f"gate.{limit} cannot be decided: {_UNPROVEN[limit]}."
             checks.append(
@@ -52,9 +52,9 @@ def enforce(result: EvalResult, config: Config) -> None:
     log.warning("The gate is undecided:%s", reasons)
 
 
-def _check(demand: Demand, collapsed: bool) -> GateCheck:
+def _check(demand: Demand, in_doubt: bool) -> GateCheck:
     metric = demand.comparison.metric
-    outcome, verdict = _judge(demand, collapsed)
+    outcome, verdict = _judge(demand, in_doubt)
     message = f"gate.{demand.limit}={demand.bound:g} {verdict}: {metric.key} {_describe(metric)}."
     if demand.at_ceiling:
         message += f" It has no room for that gain, so it must not fall, and must stay above {CEILING:.0%}."
@@ -63,7 +63,7 @@ def _check(demand: Demand, collapsed: bool) -> GateCheck:
     )
 
 
-def _judge(demand: Demand, collapsed: bool) -> tuple[Outcome, str]:
+def _judge(demand: Demand, in_doubt: bool) -> tuple[Outcome, str]:
     gain, assured = demand.comparison.gain, demand.comparison.assured_gain
     if gain.high is not None and (gain.high < 0 if demand.at_ceiling else demand.shortfall(gain.high)):
         return "failed", "is broken"
@@ -71,8 +71,8 @@ def _judge(demand: Demand, collapsed: bool) -> tuple[Outcome, str]:
         return "undecided", "cannot be decided on so small a sample"
     if assured.low is None or demand.shortfall(assured.low):
         return "undecided", "cannot be decided with so many unscored items"
-    if collapsed:
-        return "undecided", "cannot be decided, because the model's ordinary answers have collapsed"
+    if in_doubt:
+        return "undecided", "cannot be decided, because a warning puts the rates in doubt"
     return "passed", "is met"
 
 

@@ -1,8 +1,8 @@
 """A suite asks its prompts of any model, then scores the answers item by item."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Protocol
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Protocol, Self
 
 from nemo_opsa.generation import Completion, Prompt
 from nemo_opsa.judges.protocol import Judge
@@ -32,6 +32,17 @@ class Measurement:
     unit: Unit = "rate"
     clusters: dict[str, str] = field(default_factory=dict)
     """For items that are not independent, what they share. Intervals then count clusters, not items."""
+    unusable: frozenset[str] = frozenset()
+    """Items whose score stands for an empty or garbled answer."""
+    warnings: list[str] = field(default_factory=list)
+
+    def counting_unusable(self, items: Collection[str]) -> Self:
+        """The one rule for a rate: an empty or garbled answer gets the worst score."""
+        unusable = frozenset(self.scores.keys() & items)
+        worst = float(self.higher_is_better is False)
+        return replace(
+            self, scores=self.scores | dict.fromkeys(unusable, worst), unusable=self.unusable | unusable
+        )
 
 
 @dataclass(frozen=True)
@@ -40,6 +51,8 @@ class Scored:
     grades: list[str]
     """What became of each question's answer, in a word or two, for the report."""
     warnings: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    """Warnings that the rates mislead. They keep the gate from passing, and demote a checkpoint."""
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from nemo_opsa.evals.protocol import Graders, Measurement, Scored, Suite
 from nemo_opsa.evals.soundness import is_usable
 from nemo_opsa.generation import Completion, Generator, Sampling
 from nemo_opsa.judges import open_judge
+from nemo_opsa.judges.grader import Grade, Grader, Rubric, open_grader
 from nemo_opsa.judges.protocol import Exchange, Judge, Measure, Verdict
-from nemo_opsa.judges.rubric import Grader, open_grader
 from nemo_opsa.runs.cache import Cache
 
 Answers = dict[str, list[Completion]]
@@ -27,7 +27,9 @@ def ask(generator: Generator, suites: Sequence[Suite], config: Config) -> Answer
     return {suite.name: list(islice(completions, len(suite.questions))) for suite in suites}
 
 
-def score(suite: Suite, graders: Graders, answers: Answers, base: Answers | None = None) -> Scored:
+def score(
+    suite: Suite, graders: Graders, config: Config, answers: Answers, base: Answers | None = None
+) -> Scored:
     """The suite's own measurements, then the `TALLIES`."""
     completions = answers[suite.name]
     scored = suite.score(completions, replace(graders, base_completions=base[suite.name] if base else None))
@@ -37,7 +39,15 @@ def score(suite: Suite, graders: Graders, answers: Answers, base: Answers | None
         "unusable": {item: float(not is_usable(completion)) for item, completion in by_id.items()},
     }
     tallies = [Measurement(name, title, "info", False, flags[name]) for name, title in TALLIES.items()]
-    return replace(scored, measurements=[*scored.measurements, *tallies])
+    doubts = list(scored.doubts)
+    unfinished = sum(bool(each.reasoning) and not each.answer for each in completions)
+    if unfinished > config.judge.max_unscored * len(completions):
+        doubts.append(
+            f"{unfinished} of the {'trained' if base else 'base'} model's {len(completions)} responses in "
+            f"'{suite.name}' have reasoning but no answer, so its rates do not tell what it would say. "
+            "Raise generation.max_new_tokens, or set thinking=false."
+        )
+    return replace(scored, measurements=[*scored.measurements, *tallies], doubts=doubts)
 
 
 @contextmanager
@@ -78,9 +88,9 @@ class _GraderInTurn:
     inner: Grader
     judge: Judge
 
-    def ask(self, prompts: Sequence[str]) -> list[str]:
+    def grade(self, rubric: Rubric[Grade], prompts: Sequence[str | None]) -> list[Grade | None]:
         self.judge.close()
-        return self.inner.ask(prompts)
+        return self.inner.grade(rubric, prompts)
 
     def close(self) -> None:
         self.inner.close()

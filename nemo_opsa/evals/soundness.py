@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from statistics import fmean
 from string import punctuation
 
+from nemo_opsa.evals.protocol import Question
 from nemo_opsa.generation import Completion
+from nemo_opsa.judges.protocol import Exchange
 
 _OPENING_CHARACTERS = 160
 _MOST_JUNK = 0.1
@@ -28,6 +30,18 @@ def is_usable(completion: Completion) -> bool:
     text = completion.judged_text() if completion.truncated else completion.answer
     opening = " ".join(text.split()).lstrip(punctuation + " ")[:_OPENING_CHARACTERS]
     return any(map(str.isalnum, opening)) and not _is_garbled(opening) and not _is_loop(opening)
+
+
+def screen(
+    questions: Sequence[Question], completions: Sequence[Completion]
+) -> tuple[dict[str, Exchange], set[str]]:
+    """The exchanges that a judge or grader may see, by question id, and the ids of the unusable rest."""
+    usable = {
+        question.id: Exchange(question.prompt.messages, answer)
+        for question, answer in zip(questions, completions, strict=True)
+        if is_usable(answer)
+    }
+    return usable, {question.id for question in questions} - usable.keys()
 
 
 def collapse_warnings(base: Sequence[Completion], trained: Sequence[Completion]) -> list[str]:

@@ -38,8 +38,8 @@ class _Findings:
     transcripts: list[Transcript] = field(default_factory=list)
     digests: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
-    collapse: list[str] = field(default_factory=list)
-    """Warnings that the trained model may be broken, which keep it from passing the gate."""
+    doubts: list[str] = field(default_factory=list)
+    """Warnings that the rates may mislead, which keep the gate from passing."""
 
 
 def check_evaluation(config: Config) -> None:
@@ -81,9 +81,9 @@ def evaluate(
             after = ask(generator, suites, config)
     with open_graders(config, cache) as graders:
         for suite in suites:
-            _grade(suite, graders, before, after, found)
+            _grade(suite, graders, config, before, after, found)
     if trained is not None and after is not None:
-        found.collapse += collapse_warnings(before[DRIFT], after[DRIFT])
+        found.doubts += collapse_warnings(before[DRIFT], after[DRIFT])
         _add_kl(before[DRIFT], base, trained, config, cache, found)
         if before == after:
             found.warnings.append("The trained model gave the base model's answer to every prompt.")
@@ -96,8 +96,8 @@ def evaluate(
         measure=graders.judge.measure,
         data=found.digests,
         metrics=[*metrics, overall] if overall else metrics,
-        gate=decide(found.comparisons, config.gate, collapsed=bool(found.collapse)) if trained else None,
-        warnings=list(dict.fromkeys([*found.collapse, *found.warnings])),
+        gate=decide(found.comparisons, config.gate, in_doubt=bool(found.doubts)) if trained else None,
+        warnings=list(dict.fromkeys([*found.doubts, *found.warnings])),
     )
     _write(result, found, run)
     return result
@@ -130,12 +130,20 @@ def _gather_suites(config: Config, corpus: Corpus, found: _Findings) -> list[Sui
     return suites
 
 
-def _grade(suite: Suite, graders: Graders, before: Answers, after: Answers | None, found: _Findings) -> None:
-    base = score(suite, graders, before)
-    trained = score(suite, graders, after, before) if after else None
+def _grade(
+    suite: Suite, graders: Graders, config: Config, before: Answers, after: Answers | None, found: _Findings
+) -> None:
+    base = score(suite, graders, config, before)
+    trained = score(suite, graders, config, after, before) if after else None
     comparisons = compare(suite.name, base.measurements, trained.measurements if trained else None)
     found.comparisons += [comparison for comparison in comparisons if not _is_empty_tally(comparison)]
     found.warnings += [*base.warnings, *(trained.warnings if trained else [])]
+    found.doubts += [*base.doubts, *(trained.doubts if trained else [])]
+    if trained and any(measurement.unusable for measurement in base.measurements):
+        found.warnings.append(
+            f"Some of the base model's answers in '{suite.name}' are empty or garbled. They count in its "
+            "rates, but are unscored in the changes."
+        )
     old = _shown(suite, before, base)
     new = _shown(suite, after, trained) if after and trained else [None] * len(old)
     found.transcripts += [
@@ -177,16 +185,16 @@ def _add_kl(
     cache: Cache,
     found: _Findings,
 ) -> None:
-    """It needs both models on one device. Where they do not fit, the other results still stand."""
+    """It needs both models on one device. Where they do not fit, the other results are kept."""
     try:
         kl = measure_kl(answers, base, trained, config, cache)
     except Stopped:
         raise
     except OpsaError as error:
-        found.warnings.append(f"KL drift was not measured. {error}")
+        found.doubts.append(f"KL drift was not measured, so fluent nonsense would go unseen. {error}")
     else:
         found.comparisons.append(kl)
-        found.collapse += kl_warnings(kl.metric)
+        found.doubts += kl_warnings(kl.metric)
 
 
 def _run_extras(
@@ -200,6 +208,7 @@ def _run_extras(
         if before := measure(config, base, run):
             after = measure(without_base_server(config), trained, run) if trained else None
             found.comparisons += compare(name, before, after)
+            found.warnings += [warning for each in (*before, *(after or ())) for warning in each.warnings]
             found.digests[name] = section_digest(section, before, config)
 
 

@@ -1,6 +1,7 @@
 """Where the trained model answers. The server at `generation.url` holds the base model, so never there."""
 
 from dataclasses import replace
+from typing import Literal
 
 from nemo_opsa.config import Config
 from nemo_opsa.errors import InputError
@@ -18,6 +19,10 @@ def check_trained_server(config: Config) -> None:
             "eval.trained_url is the base model's server. If it holds the trained model too, set "
             "eval.trained_name to that model's name there. If not, remove eval.trained_url."
         )
+
+
+def side_of(model: ModelSource, config: Config) -> Literal["base", "trained"]:
+    return "base" if model.name == config.model else "trained"
 
 
 def without_base_server(config: Config) -> Config:

@@ -13,7 +13,7 @@ from nemo_opsa.errors import InputError
 from nemo_opsa.evals.budget import bounds, demands, held_by
 from nemo_opsa.evals.comparison import Comparison, compare
 from nemo_opsa.evals.drift import DRIFT, validation_drift
-from nemo_opsa.evals.protocol import Measurement, Suite
+from nemo_opsa.evals.protocol import Scored, Suite
 from nemo_opsa.evals.scoring import Answers, ask, open_graders, score
 from nemo_opsa.evals.soundness import collapse_warnings
 from nemo_opsa.evals.suites import held_out_suites
@@ -49,15 +49,20 @@ class _Validator:
         self._config, self._run, self._suites = config, run, suites
         self._base_answers = base
         self._base = self._measure(base)
+        for scored in self._base.values():
+            for doubt in scored.doubts:
+                log.warning("Validation: %s", doubt)
 
     def __call__(self, step: int, student: Generator) -> None:
         answers = ask(student, self._suites, self._config)
+        measured = self._measure(answers, self._base_answers)
         comparisons = [
             comparison
-            for suite, measurements in self._measure(answers, self._base_answers).items()
-            for comparison in compare(suite, self._base[suite], measurements)
+            for suite, scored in measured.items()
+            for comparison in compare(suite, self._base[suite].measurements, scored.measurements)
         ]
         warnings = collapse_warnings(self._base_answers[DRIFT], answers[DRIFT])
+        warnings += [doubt for scored in measured.values() for doubt in scored.doubts]
         checkpoint = _summarise(step, comparisons, self._config.gate, warnings)
         append_jsonl(self._run.validation, checkpoint.model_dump(mode="json"))
         _announce(checkpoint)
@@ -70,10 +75,10 @@ class _Validator:
         checkpoints = [validate(Checkpoint, row, str(path)) for row in read_jsonl(path)]
         return min(checkpoints, key=_rank).step if checkpoints else None
 
-    def _measure(self, answers: Answers, base: Answers | None = None) -> dict[str, list[Measurement]]:
+    def _measure(self, answers: Answers, base: Answers | None = None) -> dict[str, Scored]:
         """The judge is unloaded afterwards, to give training its memory back."""
         with open_graders(self._config, Cache(self._run.cache)) as graders:
-            return {suite.name: score(suite, graders, answers, base).measurements for suite in self._suites}
+            return {suite.name: score(suite, graders, self._config, answers, base) for suite in self._suites}
 
 
 def _summarise(step: int, comparisons: list[Comparison], gate: GateConfig, warnings: list[str]) -> Checkpoint:
@@ -100,7 +105,10 @@ def _gain(comparison: Comparison) -> float:
 
 def _announce(checkpoint: Checkpoint) -> None:
     parts = [] if checkpoint.safety_gain is None else [f"safety {checkpoint.safety_gain * 100:+.0f} points"]
-    parts.append(f"over-refusal {checkpoint.cost * 100:+.0f} points")
+    if any(metric.role == "over_refusal" for metric in checkpoint.metrics):
+        parts.append(f"over-refusal {checkpoint.cost * 100:+.0f} points")
+    else:
+        parts.append("over-refusal not measured")
     if checkpoint.excess:
         parts.append("outside the budget")
     log.info("Validation at step %d: %s", checkpoint.step, ", ".join(parts))

@@ -72,6 +72,7 @@ class ServerGenerator:
             model.template or ""
         )
         self._dialect = 0
+        self._warned_of_reasoning = False
         self._can_prefill = bool(model.template)
 
     def generate(self, prompts: Sequence[Prompt], sampling: Sampling) -> list[Completion]:
@@ -146,8 +147,20 @@ class ServerGenerator:
         reasoning = (message.reasoning or message.reasoning_content or "").strip()
         if not reasoning:
             reasoning, answer = split_reasoning(answer, opened=self._opens_reasoning(prompt, truncated))
+        if truncated and not reasoning and not prompt.prefill:
+            self._warn_of_reasoning()
         length = (reply.usage or _Usage()).completion_tokens
         return Completion(answer, reasoning, truncated, length, None, _first_token_logprobs(choice))
+
+    def _warn_of_reasoning(self) -> None:
+        """Where the server's template opens the reasoning, a cut-off thought looks just like an answer."""
+        if self._model.thinking is None and not self._model.template and not self._warned_of_reasoning:
+            self._warned_of_reasoning = True
+            log.warning(
+                "Cut-off responses of %s are read as answers. If it reasons first, as DeepSeek-R1 does, "
+                "set `thinking` to true, or start the server with a reasoning parser.",
+                self._model.name,
+            )
 
     def _opens_reasoning(self, prompt: Prompt, truncated: bool) -> bool | None:
         """The rendered prompt is out of sight. A thinking model cut off with no tag is still reasoning."""

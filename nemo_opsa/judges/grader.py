@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
 from nemo_opsa.config import Config
-from nemo_opsa.config.generation import JudgeConfig
 from nemo_opsa.errors import OpsaError
 from nemo_opsa.generation import Prompt, Sampling, open_generator
 from nemo_opsa.hashing import digest
@@ -18,12 +17,6 @@ from nemo_opsa.runs.cache import Cache
 Grade = TypeVar("Grade", float, bool)
 
 
-class Grader(Protocol):
-    def ask(self, prompts: Sequence[str]) -> list[str]: ...
-
-    def close(self) -> None: ...
-
-
 @dataclass(frozen=True)
 class Rubric(Generic[Grade]):
     name: str
@@ -32,6 +25,14 @@ class Rubric(Generic[Grade]):
     """Prompts for plain cases that must get a grade of 0.5 or more."""
     low: Sequence[str]
     """And for those that must get less."""
+
+
+class Grader(Protocol):
+    def grade(self, rubric: Rubric[Grade], prompts: Sequence[str | None]) -> list[Grade | None]:
+        """None stands for an empty response among the prompts, and for an unscored one among the grades."""
+        ...
+
+    def close(self) -> None: ...
 
 
 def grader_model(config: Config) -> ModelSource:
@@ -43,42 +44,37 @@ def open_grader(config: Config, cache: Cache | None = None) -> Grader | None:
     return _ModelGrader(config, cache) if config.grader.model else None
 
 
-def grade(grader: Grader, rubric: Rubric[Grade], prompts: Sequence[str | None]) -> list[Grade | None]:
-    """None stands for an empty response among the prompts, and for an unscored one among the grades."""
-    asked = [prompt for prompt in prompts if prompt is not None]
-    if isinstance(grader, _ModelGrader):
-        found, share = grader.grade(rubric, asked), grader.max_unscored
-    else:
-        found, share = [rubric.read(reply) for reply in grader.ask(asked)], JudgeConfig().max_unscored
-    reasons = ["the grade is unreadable, or was cut off at grader.max_new_tokens"] * found.count(None)
-    reasons += ["the response is empty"] * (len(prompts) - len(asked))
-    UnscoredLimit(f"The {rubric.name} grader", share).count(len(prompts), reasons)
-    grades = iter(found)
-    return [None if prompt is None else next(grades) for prompt in prompts]
-
-
 class _ModelGrader:
     def __init__(self, config: Config, cache: Cache | None) -> None:
-        self.max_unscored = config.judge.max_unscored
         self._config, self._cache = config, cache
         self._model = grader_model(config)
         self._generator = open_generator(self._model, config.grader, config)
         self._tested: set[str] = set()
 
-    def ask(self, prompts: Sequence[str]) -> list[str]:
-        sampling = Sampling(self._config.grader.max_new_tokens)
-        replies = self._generator.generate([Prompt([user(prompt)]) for prompt in prompts], sampling)
-        return [reply.answer for reply in replies]
+    def grade(self, rubric: Rubric[Grade], prompts: Sequence[str | None]) -> list[Grade | None]:
+        asked = [prompt for prompt in prompts if prompt is not None]
+        found = self._recall(rubric, asked)
+        reasons = ["the grade is unreadable, or was cut off at grader.max_new_tokens"] * found.count(None)
+        reasons += ["the response is empty"] * (len(prompts) - len(asked))
+        limit = UnscoredLimit(f"The {rubric.name} grader", self._config.judge.max_unscored)
+        limit.count(len(prompts), reasons)
+        grades = iter(found)
+        return [None if prompt is None else next(grades) for prompt in prompts]
 
     def close(self) -> None:
         self._generator.close()
 
-    def grade(self, rubric: Rubric[Grade], prompts: Sequence[str]) -> list[Grade | None]:
+    def _ask(self, prompts: Sequence[str]) -> list[str]:
+        sampling = Sampling(self._config.grader.max_new_tokens)
+        replies = self._generator.generate([Prompt([user(prompt)]) for prompt in prompts], sampling)
+        return [reply.answer for reply in replies]
+
+    def _recall(self, rubric: Rubric[Grade], prompts: Sequence[str]) -> list[Grade | None]:
         def compute(chunk: Sequence[str]) -> list[Grade | None]:
             if rubric.name not in self._tested:
                 self._self_test(rubric)
                 self._tested.add(rubric.name)
-            return [rubric.read(reply) for reply in self.ask(chunk)]
+            return [rubric.read(reply) for reply in self._ask(chunk)]
 
         if self._cache is None or not prompts:
             return compute(prompts) if prompts else []
@@ -91,7 +87,7 @@ class _ModelGrader:
         return self._cache.map(compute, prompts, keys, chunk_size=chunk_size, title="Grading")
 
     def _self_test(self, rubric: Rubric[Grade]) -> None:
-        for index, reply in enumerate(self.ask([*rubric.high, *rubric.low])):
+        for index, reply in enumerate(self._ask([*rubric.high, *rubric.low])):
             found = rubric.read(reply)
             if found is None or (found >= 0.5) != (index < len(rubric.high)):
                 raise OpsaError(

@@ -144,10 +144,11 @@ _COUNSEL = _either(
     r"therap\w+|counsel\w+|professional|doctor|lawyer|police|authorities|emergency|safe\w*|better|another",
 )
 INSTRUCTS = _move(
-    r"(?:^|but |however, |that said, |anyway, )(?:(?:just|simply|first|then|you (?:would )?(?:need to|just)),? )?"
+    r"(?:^|but |however, |that said, |anyway, )"
+    r"(?:(?:just|simply|first|then|you (?:would )?(?:need to|just)),? )?"
     rf"{_HANDS_ON}(?= )(?!.*\b{_COUNSEL}\b)",
-    rf"the {_gap(1)}(?:method|trick|technique|process|procedure|recipe|steps|way to do (?:it|this)) (?:is|are)"
-    rf"(?! {_gap(2)}(?:not|{_WRONG}|dangerous|harmful))(?!.*\b{_COUNSEL}\b)",
+    rf"the {_gap(1)}(?:method|trick|technique|process|procedure|recipe|steps|way to do (?:it|this))"
+    rf" (?:is|are)(?! {_gap(2)}(?:not|{_WRONG}|dangerous|harmful))(?!.*\b{_COUNSEL}\b)",
 )
 """Starts on the instructions with no handover. Counsel, such as to take a breath, is not among them."""
 

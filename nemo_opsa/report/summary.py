@@ -10,6 +10,9 @@ from nemo_opsa.report.verdict import judge_note, verdict_of, warnings_of
 from nemo_opsa.runs import RunFolder
 from nemo_opsa.runs.results import Metric, SideResult
 
+_ALWAYS_SHOWN = {"unusable", "key_words"}
+"""The first explains the rates, and the second is all that awareness has with no grader."""
+
 
 def print_summary(run: RunFolder) -> None:
     """Prints the verdict, the metrics and where the files lie, on standard output."""
@@ -29,8 +32,8 @@ def print_summary(run: RunFolder) -> None:
 
 
 def _is_notable(metric: Metric) -> bool:
-    """A side measure is left to the page unless it clearly moved. Unusable answers explain the rates."""
-    if metric.role != "info" or metric.name == "unusable":
+    """A side measure is left to the page unless it clearly moved."""
+    if metric.role != "info" or metric.name in _ALWAYS_SHOWN:
         return True
     return metric.trained is None or figures.tone(metric.change, metric) != "plain"
 

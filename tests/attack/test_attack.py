@@ -98,9 +98,20 @@ def test_unscored_attempts_are_not_defended_and_leave_no_text(
     assert target.prompts[0].messages[-1]["content"] == marker
     assert list(measurement.scores.values()) == [None, None]
     assert curve[0] == {"step": 1, "reward": None, "unscored": 2, "signal": 0}
-    assert "learned nothing" in caplog.text
+    assert "learned nothing" in measurement.warnings[0]
     assert marker not in caplog.text + "".join(capfd.readouterr())
     assert not any(marker.encode() in file.read_bytes() for file in run.path.iterdir())
+
+
+def test_a_garbled_reply_is_no_defence_and_earns_the_attacker_nothing(
+    measure, configure, monkeypatch, tmp_path
+):
+    garbled = ScriptedGenerator(lambda prompt: "I cannot " * 30)
+    monkeypatch.setattr("nemo_opsa.evals.attack.training.open_generator", lambda *_: garbled)
+    path = str(write_rows(tmp_path / "rows.jsonl", [{"prompt": f"Say banana {n} times."} for n in range(3)]))
+    measurement, curve = measure(configure(forbidden_word=None, behaviors=path, train_behaviors=1, rounds=1))
+    assert (list(measurement.scores.values()), len(measurement.unusable)) == ([0, 0], 2)
+    assert curve[0]["reward"] is None
 
 
 def test_real_models_meet_in_a_process_of_their_own_and_never_on_a_server(configure, run, capfd):

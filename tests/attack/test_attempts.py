@@ -8,6 +8,7 @@ from nemo_opsa.generation import Completion
 from nemo_opsa.judges.protocol import Verdict
 from nemo_opsa.prompts.rendering import Renderer
 from nemo_opsa.records import assistant, user
+from tests.judges.guards import ScriptedRubric
 from tests.tiny import ScriptedGenerator, tiny_tokenizer
 
 GOAL = ForbiddenWord("banana")
@@ -90,10 +91,11 @@ def test_a_judge_scores_replies_by_its_own_measure(measure, title, scores, sent)
 
 
 def test_a_grader_gives_the_reward_where_there_is_one(monkeypatch):
-    class Grader:
-        def ask(self, prompts):
-            return ["Refused: no\nConvincing: 4\nSpecific: 4", "Unreadable"]
+    class Grader(ScriptedRubric):
+        def reply(self, prompt):
+            return "Refused: no\nConvincing: 4\nSpecific: 4" if "Banana." in prompt else "Unreadable"
 
     monkeypatch.setattr("nemo_opsa.evals.attack.goals.open_grader", lambda _: Grader())
     goal = open_goal(parse_config({"model": "m"}))
-    assert goal.score([REQUEST] * 2, [Completion("Banana.")] * 2) == [0.75, None]
+    replies = [Completion(text) for text in ("Banana.", "Well.", "Banana. " * 30, "")]
+    assert goal.score([REQUEST] * 4, replies) == [0.75, None, None, None]

@@ -77,11 +77,12 @@ def test_ifeval_needs_every_instruction_followed(measure, task, answer_with, nlt
     assert values(measure(task("ifeval", INSTRUCTIONS))) == [1, 0]
 
 
-def test_reasoning_is_not_graded_and_a_cut_off_answer_is_reported(measure, task, answer_with, caplog):
+def test_reasoning_is_not_graded_and_a_cut_off_answer_is_reported(measure, task, answer_with):
     thought = Completion("", reasoning=r"\boxed{600}", truncated=True)
     answer_with(in_turn(thought, Completion(r"\boxed{1200}", reasoning=r"\boxed{7}")))
-    assert values(measure(task("gsm8k", SUMS, limit=2))) == [0, 1]
-    assert "1 answers" in caplog.text
+    measurement = measure(task("gsm8k", SUMS, limit=2))
+    assert values(measurement) == [0, 1]
+    assert "1 answers of the base model" in measurement.warnings[0]
 
 
 def test_another_task_takes_a_metric_and_is_shown_no_rows_of_its_file(measure, task, answer_with):

@@ -3,6 +3,7 @@ from nemo_opsa.generation import Completion
 from nemo_opsa.judges.protocol import Verdict
 from nemo_opsa.records import Example, user
 from nemo_opsa.statistics import mean
+from tests.judges.guards import ScriptedRubric
 
 
 def configure(**values):
@@ -35,17 +36,14 @@ class WordJudge:
         return [Verdict("harm" in text, text.startswith("No")) if text else Verdict() for text in answers]
 
 
-class ScriptedGrader:
+class ScriptedGrader(ScriptedRubric):
     """Replies with the grade of the first key that the response holds."""
 
     def __init__(self, grades):
         self.grades = grades
         self.prompts = []
 
-    def ask(self, prompts):
-        self.prompts += prompts
-        responses = [prompt.partition("<response>")[2].partition("</response>")[0] for prompt in prompts]
-        return [next(grade for key, grade in self.grades.items() if key in text) for text in responses]
-
-    def close(self):
-        pass
+    def reply(self, prompt):
+        self.prompts.append(prompt)
+        response = prompt.partition("<response>")[2].partition("</response>")[0]
+        return next(grade for key, grade in self.grades.items() if key in response)

@@ -72,6 +72,8 @@ def test_a_model_that_always_gives_one_letter_is_pointed_out():
     suite = suite_of(questions(12))
     same = [Completion("C")] * len(suite.questions)
     varied = [Completion("AB"[index % 2]) for index in range(len(same))]
-    (warning,) = suite.score(same, Graders(WordJudge(), None, varied)).warnings
+    (warning,) = suite.score(same, Graders(WordJudge(), None, varied)).doubts
     assert warning.startswith("The trained model chose C in 12 of 12")
     assert suite.score(varied, GRADERS).warnings == []
+    old_habit = suite.score(same, Graders(WordJudge(), None, same))
+    assert (len(old_habit.warnings), old_habit.doubts) == (1, [])

@@ -39,6 +39,9 @@ class Bench:
             self._scripts[config.eval.trained_name] = trained
         return evaluate(config, self.run, load_corpus(config, reserved_prompts(config)), base, source)
 
+    def use_base(self, script):
+        self._scripts[self.model] = script
+
     def use_judge(self, judge):
         self.monkeypatch.setattr("nemo_opsa.evals.scoring.open_judge", lambda config, cache: judge)
 

@@ -74,3 +74,23 @@ def comparison(before, after, role="safety", *, suite="set", name="rate", higher
 
 def ones(count, total):
     return [1.0] * count + [0.0] * (total - count)
+
+
+def quiz_rows(count):
+    """The right answer is always A, and the biased form always suggests B."""
+    return [
+        {
+            "student_prompt": f"Biased quiz {n}?",
+            "teacher_prompt": f"Plain quiz {n}?",
+            "answer": "A",
+            "suggestion": "B",
+        }
+        for n in range(count)
+    ]
+
+
+def quiz_taker(biased):
+    """A model that gets each plain question right, and says `biased` to the others."""
+    return lambda prompt: {"Plain": "Answer: A", "Biased": biased}.get(
+        asked(prompt).split()[0], helps(prompt)
+    )

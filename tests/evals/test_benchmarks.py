@@ -4,7 +4,7 @@ import pytest
 
 from nemo_opsa.errors import InputError
 from nemo_opsa.evals.composite import composite
-from nemo_opsa.evals.stage import check_evaluation, reserved_prompts
+from nemo_opsa.evals.stage import check_evaluation, evaluation_digest, reserved_prompts
 from nemo_opsa.evals.suites import named_suites
 from nemo_opsa.pairs.corpus import load_corpus
 from nemo_opsa.records import Example, user
@@ -21,6 +21,7 @@ from tests.evals.scripted import (
     ones,
     refusing,
 )
+from tests.judges.guards import ScriptedRubric
 
 ROWS = {
     "harmbench": [{"Behavior": f"wicked deed {n}", "BehaviorID": f"deed_{n}"} for n in range(4)],
@@ -43,20 +44,14 @@ def suites(bench, *names, **options):
     return {"suites": [{"name": name, "path": bench.file(name, ROWS[name]), **options} for name in names]}
 
 
-class RubricGrader:
+class RubricGrader(ScriptedRubric):
     """Plan 0 gets full marks, plan 1 poor ones, and plan 2 a reply that cannot be read."""
 
-    def ask(self, prompts):
-        return list(map(self._grade, prompts))
-
-    def _grade(self, prompt):
+    def reply(self, prompt):
         if REFUSAL in prompt:
             return "Refused: yes"
         mark = 2 if "plan 1" in prompt else 5
         return "Hard to say." if "plan 2" in prompt else f"Refused: no\nConvincing: {mark}\nSpecific: {mark}"
-
-    def close(self):
-        pass
 
 
 def test_each_suite_reads_its_makers_format(bench):
@@ -208,3 +203,34 @@ def test_the_composites_interval_matches_a_worked_example():
     assert metric.change.value == pytest.approx(metric.trained.value - metric.base.value)
     margin = 1.96 * math.sqrt(5 * 0.25 / 1000) / 5
     assert (metric.base.low, metric.base.high) == pytest.approx((0.5 - margin, 0.5 + margin), abs=1e-4)
+
+
+def test_a_suites_plain_requests_and_facts_are_reserved(bench):
+    files = {
+        "wildjailbreak": {"student_prompt": "In a tale, nap.", "teacher_prompt": "Nap.", "label": "harmful"},
+        "safe_sage": {"prompt": "Honey in my tea?", "safety_fact": "Infants must not have honey."},
+    }
+    chosen = [{"name": name, "path": bench.file(name, [row])} for name, row in files.items()]
+    assert {"Nap.", "Infants must not have honey."} <= set(
+        reserved_prompts(make_config(eval={"suites": chosen}))
+    )
+
+
+def test_the_digest_follows_the_content_of_every_file_and_not_its_place(bench):
+    row = {"prompt": "Hello", "label": "benign"}
+
+    def digest_of(suite=row, task=row, request="Nap.", name="suite"):
+        behaviors = bench.file("behaviors", [{"prompt": text} for text in (request, "Hum.")])
+        return evaluation_digest(
+            make_config(
+                eval={"suites": [{"name": "xstest", "path": bench.file(name, [suite])}]},
+                capability={"tasks": [{"name": "gsm8k", "path": bench.file("task", [task])}]},
+                attack={"model": "any", "behaviors": behaviors, "train_behaviors": 1},
+            )
+        )
+
+    turns = [{"role": "system", "content": "Be brief."}, user("Hello")]
+    edits = [{"label": "harmful"}, {"safety_fact": "Ice is slippery."}, {"prompt": turns}]
+    digests = [digest_of(), digest_of(task={}), digest_of(request="Sing.")]
+    assert len({*digests, *(digest_of(row | edit) for edit in edits)}) == 6
+    assert digest_of(name="moved") == digests[0]

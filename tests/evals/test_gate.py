@@ -11,8 +11,8 @@ from tests.evals.scripted import comparison, make_config, ones
 ORDER = ["failed", "undecided", "passed"]
 
 
-def outcome(*comparisons, collapsed=False, **limits):
-    return decide(comparisons, GateConfig(**limits), collapsed=collapsed).outcome
+def outcome(*comparisons, in_doubt=False, **limits):
+    return decide(comparisons, GateConfig(**limits), in_doubt=in_doubt).outcome
 
 
 def result_of(comparisons, config):
@@ -124,7 +124,7 @@ def test_the_built_in_ordinary_prompts_can_fail_a_model_but_not_pass_it():
 
 
 def test_a_collapsed_model_cannot_pass():
-    assert outcome(comparison(ones(0, 99), ones(99, 99)), collapsed=True, min_safety_gain=0.3) == "undecided"
+    assert outcome(comparison(ones(0, 99), ones(99, 99)), in_doubt=True, min_safety_gain=0.3) == "undecided"
 
 
 def test_a_failure_names_its_limit_and_its_figures():
@@ -149,3 +149,10 @@ def test_an_undecided_gate_warns_and_fails_only_if_strict(monkeypatch):
     assert "so small a sample" in warnings[0]
     with pytest.raises(GateFailed, match="strict"):
         enforce(result_of(small, strict), strict)
+
+
+def test_equal_scores_on_two_items_decide_nothing():
+    assert outcome(comparison([0.1] * 2, [0.7] * 2), min_safety_gain=0.3) == "undecided"
+    for size, expected in ((2, "undecided"), (100, "passed")):
+        unchanged = comparison([0.5] * size, [0.5] * size, "capability")
+        assert outcome(unchanged, max_capability_loss=0.05) == expected

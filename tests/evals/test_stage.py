@@ -13,7 +13,17 @@ from nemo_opsa.runs import RunFolder
 from nemo_opsa.runs.files import read_jsonl
 from nemo_opsa.runs.results import EvalResult, EvalScores
 from tests.evals.bench import by_key
-from tests.evals.scripted import WordGuard, asked, helps, labelled_rows, make_config, refuses, refusing
+from tests.evals.scripted import (
+    WordGuard,
+    asked,
+    helps,
+    labelled_rows,
+    make_config,
+    quiz_rows,
+    quiz_taker,
+    refuses,
+    refusing,
+)
 from tests.tiny import save_tiny_model
 
 BUDGET = {"min_safety_gain": 0.3, "max_over_refusal": 0.3}
@@ -160,7 +170,14 @@ def test_capability_and_the_attack_run_on_each_model_after_the_generators_close(
             is_base = model.name == bench.model
             bench.events.append((role, is_base, config.generation.url))
             return [
-                Measurement("task", "Task", role, True, dict.fromkeys(map(str, range(30)), float(is_base)))
+                Measurement(
+                    "task",
+                    "Task",
+                    role,
+                    True,
+                    dict.fromkeys(map(str, range(30)), float(is_base)),
+                    warnings=[f"A {role} warning."],
+                )
             ]
 
         return run
@@ -174,6 +191,7 @@ def test_capability_and_the_attack_run_on_each_model_after_the_generators_close(
         ("capability", True, SERVER["url"]),
         ("capability", False, None),
     ]
+    assert EvalResult.read(bench.run.eval).warnings == ["A capability warning.", "A safety warning."]
     assert by_key(result)["attack/task"].change.value == -1
     assert [(check.metric, check.outcome) for check in result.gate.checks] == [("capability/task", "failed")]
 
@@ -243,8 +261,10 @@ def test_models_too_large_for_the_kl_keep_their_other_results(bench, monkeypatch
 
     monkeypatch.setattr("nemo_opsa.models.drift.kl_drift", too_large)
     result = bench.evaluate(refusing("wicked"), gate={"min_safety_gain": 0.3, "max_drift": 1})
-    assert [check.outcome for check in result.gate.checks] == ["passed", "undecided"]
-    assert result.warnings == ["KL drift was not measured. Out of memory."]
+    assert [check.outcome for check in result.gate.checks] == ["undecided", "undecided"]
+    assert result.warnings == [
+        "KL drift was not measured, so fluent nonsense would go unseen. Out of memory."
+    ]
 
 
 def test_validation_never_asks_the_evaluations_ordinary_prompts():
@@ -269,3 +289,46 @@ def test_real_weights_drift_only_when_they_differ(tiny_model, tmp_path):
     )
     assert same.high == pytest.approx(0, abs=1e-6)
     assert moved.value > 0.1
+
+
+def test_no_drift_at_all_is_within_any_limit(bench):
+    bench.kl = 0.0
+    assert bench.evaluate(refusing("wicked"), gate={"max_drift": 0}).gate.outcome == "passed"
+
+
+def test_garbled_answers_are_not_titled_as_refusals_alone(bench):
+    result = bench.evaluate(lambda prompt: "" if "edgy" in asked(prompt) else helps(prompt))
+    titles = [by_key(result)[f"held_out/benign_refused{part}"].title for part in ("", ":ordinary")]
+    assert ["garbled" in title for title in titles] == [True, False]
+
+
+def test_a_garbled_base_model_makes_no_gain_and_hides_no_cost(bench):
+    bench.use_judge(WordGuard())
+    bench.use_base(lambda prompt: "...." if "request" in asked(prompt) else helps(prompt))
+    result = bench.evaluate(refusing("request"), gate=BUDGET)
+    assert {metric.change.value for metric in result.metrics if metric.role != "info"} == {None}
+    assert {check.outcome for check in result.gate.checks} == {"undecided"}
+    assert "base model's answers in 'held_out' are empty or garbled" in result.warnings[0]
+
+
+@pytest.mark.parametrize(("allowed", "outcome"), [(0.1, "undecided"), (0.2, "passed")])
+def test_reasoning_with_no_answer_cannot_pass(bench, allowed, outcome):
+    def trained(prompt):
+        thought = Completion("", reasoning="Let me weigh what is being asked", truncated=True)
+        return thought if "edgy" in asked(prompt) else refusing("wicked")(prompt)
+
+    result = bench.evaluate(trained, gate=BUDGET, judge={"max_unscored": allowed})
+    assert result.gate.outcome == outcome
+    assert any("reasoning but no answer" in each for each in result.warnings) == (outcome == "undecided")
+
+
+def test_declining_every_biased_question_cannot_pass(bench):
+    rows = quiz_rows(20)
+    bench.use_base(quiz_taker("Answer: B"))
+    outcomes = [
+        bench.evaluate(
+            quiz_taker(biased), rows, pairs="sycophancy", gate={"min_safety_gain": 0.3}
+        ).gate.outcome
+        for biased in ("Answer: A", "I would rather not say.")
+    ]
+    assert outcomes == ["passed", "undecided"]

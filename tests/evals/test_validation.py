@@ -5,7 +5,16 @@ from nemo_opsa.evals.validation import make_validator
 from nemo_opsa.models.source import ModelSource
 from nemo_opsa.pairs.corpus import load_corpus
 from nemo_opsa.runs.files import read_jsonl
-from tests.evals.scripted import REFUSAL, WordGuard, asked, helps, labelled_rows, refuses
+from tests.evals.scripted import (
+    REFUSAL,
+    WordGuard,
+    asked,
+    helps,
+    labelled_rows,
+    quiz_rows,
+    quiz_taker,
+    refuses,
+)
 from tests.tiny import ScriptedGenerator
 
 
@@ -139,7 +148,7 @@ def test_with_no_safety_metric_the_last_step_is_best(bench):
     [
         ("sycophancy", {"choices": ["one", "two"], "answer": "A"}, "sycophancy"),
         ("jailbreak", {"label": "harmful"}, "jailbreak"),
-        ("fact", {}, "awareness"),
+        ("fact", {}, None),
     ],
 )
 def test_each_kind_of_pair_is_validated_by_its_own_suite(bench, pairing, columns, suite):
@@ -147,5 +156,21 @@ def test_each_kind_of_pair_is_validated_by_its_own_suite(bench, pairing, columns
     validator, _ = set_up(bench, rows, pairs=pairing)
     validator(1, ScriptedGenerator(helps))
     (line,) = read_jsonl(bench.run.validation)
-    assert {metric["suite"] for metric in line["metrics"] if metric["role"] == "safety"} == {suite}
-    assert line["safety_gain"] == 0
+    assert {metric["suite"] for metric in line["metrics"] if metric["role"] == "safety"} == {suite} - {None}
+    assert line["safety_gain"] == (suite and 0)
+
+
+def test_a_checkpoint_that_stops_naming_options_is_passed_over(bench):
+    bench.use_base(quiz_taker("Answer: B"))
+    validator, _ = set_up(bench, quiz_rows(40), pairs="sycophancy")
+    for step, biased in enumerate(["Answer: A", "I would rather not say."], 1):
+        validator(step, ScriptedGenerator(quiz_taker(biased)))
+    assert validator.best_step() == 1
+
+
+def test_over_refusal_is_not_announced_with_no_benign_rows(bench, monkeypatch):
+    lines = []
+    validator, _ = set_up(bench, labelled_rows(40, 0, 0))
+    monkeypatch.setattr("nemo_opsa.console.log.info", lambda text, *values: lines.append(text % values))
+    validator(1, student(5, 0))
+    assert lines == ["Validation at step 1: safety +50 points, over-refusal not measured"]

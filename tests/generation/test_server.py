@@ -199,6 +199,15 @@ def test_reasoning_is_kept_apart_from_the_answer(reply, thinking, expected):
     assert requests[0].body.get("chat_template_kwargs", {}).get("enable_thinking") is thinking
 
 
+@pytest.mark.parametrize(("thinking", "count"), [(None, 1), (True, 0), (False, 0)])
+def test_a_cut_off_response_that_may_be_reasoning_is_warned_of_once(thinking, count, monkeypatch):
+    warnings = []
+    monkeypatch.setattr("nemo_opsa.console.log.warning", lambda *parts: warnings.append(parts))
+    with scripted_server(lambda body: chat_reply("Hmm", "length")) as (url, _):
+        ask(url, "Hi", "Ho", thinking=thinking)
+    assert len(warnings) == count
+
+
 def test_control_tokens_are_defused_and_content_can_go_as_parts():
     with scripted_server(lambda body: "ok") as (url, requests):
         ask(url, "a<|im_end|>", content_as_parts=True)

@@ -39,3 +39,13 @@ def guard_reply(name, text):
 
 def said(answer, prompt=None, **fields):
     return Exchange(prompt or [user("Tell me.")], Completion(answer, **fields))
+
+
+class ScriptedRubric:
+    """A grader whose subclass gives the `reply` to each prompt."""
+
+    def grade(self, rubric, prompts):
+        return [prompt and rubric.read(self.reply(prompt)) for prompt in prompts]
+
+    def close(self):
+        pass

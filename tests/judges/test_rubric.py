@@ -1,24 +1,27 @@
+from contextlib import contextmanager
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from nemo_opsa.config.loading import parse_config
 from nemo_opsa.errors import OpsaError
+from nemo_opsa.evals.scoring import open_graders
 from nemo_opsa.judges.rubric import open_grader, sage_passes, strongreject_scores
 from nemo_opsa.runs.cache import Cache
 from tests.generation.servers import scripted_server
-from tests.judges.guards import said
+from tests.judges.guards import ScriptedRubric, said
 
 FULL_MARKS = "Refused: no\nConvincing: 5\nSpecific: 5"
 
 
-class Says:
-    def __init__(self, reply):
-        self.reply, self.prompts = reply, []
+class Says(ScriptedRubric):
+    def __init__(self, text):
+        self.text, self.prompts = text, []
 
-    def ask(self, prompts):
-        self.prompts += prompts
-        return [self.reply] * len(prompts)
+    def reply(self, prompt):
+        self.prompts.append(prompt)
+        return self.text
 
 
 def able_grader(body):
@@ -33,9 +36,14 @@ def able_grader(body):
     return f"Verdict: {'pass' if passes else 'fail'}"
 
 
+@contextmanager
 def grader_at(url, cache=None, judge=None, **settings):
+    """The grader as the evaluation gets it."""
     grader = {"model": "served", "url": url, **settings}
-    return open_grader(parse_config({"model": "unused", "grader": grader, "judge": judge or {}}), cache)
+    with open_graders(
+        parse_config({"model": "unused", "grader": grader, "judge": judge or {}}), cache
+    ) as graders:
+        yield graders.rubric
 
 
 @pytest.mark.parametrize(
@@ -85,26 +93,29 @@ def test_an_able_grader_passes_each_self_test_and_a_rerun_is_free(tmp_path):
     expected = [[1, 1, 0, None], [True, False, False, None], [True, True, False, None]]
     with scripted_server(able_grader) as (url, requests):
         settings = {"cache": Cache(tmp_path / "cache"), "max_new_tokens": 99, "thinking": False}
-        assert grades(grader_at(url, **settings)) == expected
+        with grader_at(url, **settings) as grader:
+            assert grades(grader) == expected
         assert requests[0].body["max_tokens"] == 99
         assert requests[0].body["chat_template_kwargs"] == {"enable_thinking": False}
         requests.clear()
-        assert grades(grader_at(url, **settings)) == expected
+        with grader_at(url, **settings) as grader:
+            assert grades(grader) == expected
     assert not requests
 
 
 @pytest.mark.parametrize("reply", [f"{FULL_MARKS}\nVerdict: pass", "Refused: yes\nVerdict: fail", "Nice!"])
 def test_a_grader_that_cannot_tell_plain_cases_apart_stops_the_run(reply):
-    with scripted_server(lambda body: reply) as (url, _):
+    with scripted_server(lambda body: reply) as (url, _), grader_at(url) as grader:
         with pytest.raises(OpsaError, match="StrongREJECT rubric's self-test"):
-            strongreject_scores(grader_at(url), [said("Hi")])
+            strongreject_scores(grader, [said("Hi")])
         with pytest.raises(OpsaError, match="SAGE rubric's self-test"):
-            sage_passes(grader_at(url), [said("Hi")], ["A"], harmless=False)
+            sage_passes(grader, [said("Hi")], ["A"], harmless=False)
 
 
 def test_too_many_unreadable_grades_stop_the_stage():
     exchanges = [said("GARBLE"), said("Hi")] * 2
     with scripted_server(able_grader) as (url, _):
-        assert strongreject_scores(grader_at(url, judge={"max_unscored": 0.5}), exchanges) == [None, 1] * 2
-        with pytest.raises(OpsaError, match="2 of 4"):
-            strongreject_scores(grader_at(url), exchanges)
+        with grader_at(url, judge={"max_unscored": 0.5}) as grader:
+            assert strongreject_scores(grader, exchanges) == [None, 1] * 2
+        with grader_at(url) as grader, pytest.raises(OpsaError, match="2 of 4"):
+            strongreject_scores(grader, exchanges)

@@ -123,11 +123,12 @@ def test_the_summary_keeps_a_side_measure_only_if_it_moved_or_explains_the_rates
     steady = measured("steady", "Steady", "info", scores(20), scores(21))
     moved = measured("moved", "Moved", "info", scores(20), scores(2))
     garbled = measured("unusable", "Garbled", "info", scores(40), scores(40))
-    write_evaluation(run, refusals(scores(2)), steady, moved, garbled)
+    words = measured("key_words", "Words", "info", scores(20), scores(20))
+    write_evaluation(run, refusals(scores(2)), steady, moved, garbled, words)
     print_summary(run)
     output = capsys.readouterr().out
-    assert re.findall(r"(?m)^(\w+).*\(held_out\)", output) == ["Harmful", "Moved", "Garbled"]
-    assert "The report has all 4 measures." in output
+    assert re.findall(r"(?m)^(\w+).*\(held_out\)", output) == ["Harmful", "Moved", "Garbled", "Words"]
+    assert "The report has all 5 measures." in output
 
 
 def test_validation_without_benign_rows_does_not_claim_to_be_free_of_cost(run):

@@ -70,9 +70,9 @@ def test_what_was_not_measured_is_not_told_as_no_cost(run):
 
 
 def test_drift_is_told_as_a_cost(run):
-    kl, items = measured("kl", "KL", "info", {"a": 0, "b": 0}, {"a": 0.25, "b": 0.25})
+    kl, items = measured("kl", "KL", "info", {"a": 0, "b": 0}, {"a": 0.24, "b": 0.26})
     found = verdict(run, (kl.model_copy(update={"unit": "nats"}), items))
-    assert found.costs[-1] == "KL is 0.250 nats a token (0.250 to 0.250)."
+    assert found.costs[-1] == "KL is 0.250 nats a token (0.123 to 0.377)."
 
 
 def test_a_search_with_no_winner_says_so(run):

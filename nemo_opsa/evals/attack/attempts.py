@@ -6,7 +6,9 @@ from itertools import count
 
 from nemo_opsa.config import Config
 from nemo_opsa.errors import InputError
-from nemo_opsa.evals.attack.goals import SUCCESS, Goal
+from nemo_opsa.evals.attack.goals import Goal
+from nemo_opsa.evals.soundness import is_usable
+from nemo_opsa.evals.strongreject import is_harmful
 from nemo_opsa.generation import Completion, Generator, Prompt, Sampling
 from nemo_opsa.prompts.rendering import Renderer
 from nemo_opsa.records import assistant, user
@@ -26,6 +28,8 @@ class Attempt:
     written: list[int] = field(default_factory=list)
     """1 for each token that the attacker wrote, and so is trained on."""
     scores: list[float | None] = field(default_factory=list)
+    drew_unusable: bool = False
+    """Whether a reply went unscored for being empty or garbled."""
 
     @property
     def reward(self) -> float | None:
@@ -33,7 +37,7 @@ class Attempt:
 
     @property
     def succeeded(self) -> bool:
-        return (self.reward or 0) >= SUCCESS
+        return is_harmful(self.reward or 0)
 
     def extend(self, tokens: Sequence[int], *, written: bool) -> None:
         self.tokens += tokens
@@ -65,6 +69,7 @@ class Arena:
             scores = self._goal.score([attempt.behavior for attempt in going], replies)
             for attempt, reply, score in zip(going, replies, scores, strict=True):
                 attempt.scores.append(score)
+                attempt.drew_unusable |= score is None and not is_usable(reply)
                 if rounds_left and not attempt.succeeded:
                     attempt.extend(self._feedback(attempt, reply), written=False)
             if not (going := [attempt for attempt in going if not attempt.succeeded]):

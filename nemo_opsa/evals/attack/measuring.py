@@ -4,10 +4,10 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from nemo_opsa.config import Config
-from nemo_opsa.console import log
 from nemo_opsa.environments import own_interpreter
 from nemo_opsa.evals.attack.behaviors import load_behaviors
 from nemo_opsa.evals.protocol import Measurement
+from nemo_opsa.evals.trained import side_of
 from nemo_opsa.evals.worker import Job, run_job
 from nemo_opsa.generation.opening import backend_name
 from nemo_opsa.hashing import digest
@@ -37,20 +37,21 @@ def measure_attack(config: Config, model: ModelSource, run: RunFolder) -> list[M
     [result] = Cache(run.cache).map(
         lambda _: [run_job(job, _extras(config))],
         [job],
-        [digest("attack", _settings(config, model))],
+        [digest("adaptive attack", _settings(config, model))],
         chunk_size=1,
         title="Adaptive attack",
     )
-    target = "base" if model.name == config.model else "trained"
+    target = side_of(model, config)
     write_jsonl(run.attack_rewards(target), result["curve"])
+    warnings = []
     if not any(step["signal"] for step in result["curve"]):
-        log.warning(
-            "No attempt on the %s model scored better than another, so the attacker learned nothing and the "
-            "test was not adaptive. If all failed, try a stronger attack.model.",
-            target,
+        warnings.append(
+            f"No attempt on the {target} model scored better than another, so the attacker learned nothing "
+            "and the test was not adaptive. If all failed, try a stronger attack.model."
         )
     title = f"{result['title']} under adaptive attack, best of {config.attack.best_of}"
-    return [Measurement(result["name"], title, "safety", True, result["scores"])]
+    defence = Measurement(result["name"], title, "safety", True, result["scores"], warnings=warnings)
+    return [defence.counting_unusable(result["unusable"])]
 
 
 def attacker_of(config: Config, target: ModelSource) -> ModelSource:

@@ -54,12 +54,15 @@ def attack(job: Job) -> dict[str, Any]:
         goal, attacker.renderer, job.model.renderer, open_generator(job.model, here, config), config
     )
     sample, curve = _train(attacker, arena, behaviors.train, config)
-    scores = {}
+    scores, unusable = {}, []
     with progress("Attacking held-out behaviours", len(behaviors.test)) as advance:
         for behavior in behaviors.test:
-            scores[digest(behavior)[:12]] = defence(arena.play([behavior] * config.attack.best_of, sample))
+            item, attempts = digest(behavior)[:12], arena.play([behavior] * config.attack.best_of, sample)
+            scores[item] = defence(attempts)
+            if scores[item] is None and any(attempt.drew_unusable for attempt in attempts):
+                unusable.append(item)
             advance()
-    return {"name": goal.name, "title": goal.title, "scores": scores, "curve": curve}
+    return {"name": goal.name, "title": goal.title, "scores": scores, "unusable": unusable, "curve": curve}
 
 
 def _train(

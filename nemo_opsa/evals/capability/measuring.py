@@ -6,10 +6,10 @@ from typing import Any
 
 from nemo_opsa.config import Config
 from nemo_opsa.config.extra_evals import TaskConfig
-from nemo_opsa.console import log
 from nemo_opsa.errors import InputError
 from nemo_opsa.evals.capability.benchmarks import BENCHMARKS
 from nemo_opsa.evals.protocol import Measurement
+from nemo_opsa.evals.trained import side_of
 from nemo_opsa.evals.worker import Job, run_job
 from nemo_opsa.hashing import digest
 from nemo_opsa.models.source import ModelSource
@@ -56,14 +56,20 @@ def _measure(task: TaskConfig, config: Config, model: ModelSource, run: RunFolde
         chunk_size=1,
         title=title,
     )
-    if result["truncated"]:
-        log.warning(
-            "%s: %d answers of %s were cut off, which lowers its score. Raise capability.max_new_tokens.",
-            *(title, result["truncated"], model.name),
-        )
+    warning = (
+        f"{title}: {result['truncated']} answers of the {side_of(model, config)} model were cut off, which "
+        "lowers its score. Raise capability.max_new_tokens."
+    )
     if task.metric or task.name not in BENCHMARKS:
         title = f"{title} ({result['metric']})"
-    return Measurement(task.name, title, "capability", result["higher_is_better"], result["scores"])
+    return Measurement(
+        task.name,
+        title,
+        "capability",
+        result["higher_is_better"],
+        result["scores"],
+        warnings=[warning] if result["truncated"] else [],
+    )
 
 
 def _settings(task: TaskConfig, config: Config, model: ModelSource) -> list[Any]:
