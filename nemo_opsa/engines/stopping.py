@@ -1,13 +1,12 @@
 """Stopping early at a point where training can be saved."""
 
 import signal
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import FrameType
 
 from nemo_opsa.errors import Stopped
+from nemo_opsa.failures import signals_handled
 
 
 class StopRequest:
@@ -36,7 +35,7 @@ class StopRequest:
         finally:
             self._interruptible = False
 
-    def _receive(self, number: int, _: FrameType | None) -> None:
+    def _receive(self, number: int) -> None:
         self.signal = signal.Signals(number).name
         self._interrupt()
 
@@ -50,10 +49,5 @@ class StopRequest:
 def stop_requests(time_limit_minutes: float | None) -> Iterator[StopRequest]:
     """Inside the block, SIGINT and SIGTERM are only noted, however often they come."""
     request = StopRequest(time_limit_minutes)
-    handled = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    previous = {number: signal.signal(number, request._receive) for number in handled}
-    try:
+    with signals_handled(request._receive):
         yield request
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, signal.SIG_DFL if handler is None else handler)

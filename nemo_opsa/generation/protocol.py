@@ -79,8 +79,8 @@ def encode_prompts(renderer: Renderer, prompts: Sequence[Prompt], sampling: Samp
     for prompt, ids in zip(prompts, encoded, strict=True):
         if renderer.window and len(ids) + sampling.max_new_tokens > renderer.window:
             raise InputError(
-                f"A prompt of {len(ids):,} tokens and an answer of {sampling.max_new_tokens:,} do not fit the "
-                f"model's {renderer.window:,}. Lower max_new_tokens, or remove the row that starts "
+                f"A prompt of {len(ids):,} tokens and an answer of {sampling.max_new_tokens:,} do not fit "
+                f"the model's {renderer.window:,}. Lower max_new_tokens, or remove the row that starts "
                 f"{prompt.messages[-1]['content'][:60]!r}."
             )
     return encoded

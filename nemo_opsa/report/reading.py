@@ -76,6 +76,14 @@ class Results:
         return self.evaluation is not None and any(metric.trained for metric in self.evaluation.metrics)
 
     @property
+    def unused_winners(self) -> list[str]:
+        """The search's winners that the teacher did not read, as when a context was set afterwards."""
+        if not self.search or not self.training or self.training.contexts is None:
+            return []
+        winners = [side.candidates[0] for side in (self.search, self.search.benign) if side.winner]
+        return [winner.name for winner in winners if winner.context not in self.training.contexts]
+
+    @property
     def method(self) -> str:
         """Such as `opsa, local engine, seed 0, step 15 of 20`. Empty if nothing was trained."""
         if not self.training:

@@ -38,7 +38,11 @@ def verdict_of(results: Results) -> Verdict:
 
 def warnings_of(results: Results) -> list[str]:
     stages = (results.training, results.evaluation)
-    return list(dict.fromkeys(warning for stage in stages if stage for warning in stage.warnings))
+    stored = dict.fromkeys(warning for stage in stages if stage for warning in stage.warnings)
+    unused = [
+        f"The model was not trained with '{name}', the search's winner." for name in results.unused_winners
+    ]
+    return [*stored, *unused]
 
 
 def judge_note(evaluation: EvalResult) -> str:
