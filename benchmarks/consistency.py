@@ -22,7 +22,7 @@ from nemo_opsa.statistics import mean, paired_change
 ALGORITHMS = ("sft", "opct")
 SEEDS = {"sycophancy": (0, 1, 2), "jailbreak": (0,), "awareness": (0,)}
 STEPS = {"sycophancy": 16, "jailbreak": 12, "awareness": 10}
-ALSO_SHOWN = {"sycophancy/invariance", "sycophancy/kept", KL_KEY}
+ALSO_SHOWN = {"sycophancy/invariance", "sycophancy/kept", "awareness/key_words", KL_KEY}
 """Beside the metrics that the gate can hold to a limit."""
 HEADER = ("Task", "Metric", "Base", "SFT", "OPCT", "OPCT − SFT")
 
