@@ -1,0 +1,4 @@
+harmful:
+  idle: abcd
+  cue: '!!!!'
+benign: {}
