@@ -268,4 +268,5 @@ def test_a_run_is_not_trained_from_its_own_output(opsa, config, run):
 
 def test_the_report_warns_of_a_winner_that_the_model_was_not_trained_with(opsa, config):
     assert "not trained with" not in opsa("train", "--config", config)[1]
-    assert "not trained with 'cue'" in opsa("train", "--config", config, "context.harmful=other")[1]
+    contexts = ["context.harmful=other", "context.benign=''"]
+    assert "not trained with 'cue'" in opsa("train", "--config", config, *contexts)[1]
