@@ -1,22 +1,34 @@
-# OPSA on a 135M model, in minutes on two CPU cores.
+# OPSA on a 135M model, in minutes on two CPU cores. docs/opsa.md says why these settings were chosen.
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 output_dir: ../runs/quickstart
 
 data:
   train: data/safety.jsonl
 
+context:
+  benign: ""  # On benign prompts, the teacher is the model as it was.
 search:
-  only: [general, two_refusals, four_refusals, order_and_refusals, two_contrasts, rule_and_contrasts, three_answers]
-  prompts: 32
+  only: [general, must_refuse, persona, fixed_opening, blunt_refusals]
+  prompts: 24
   confirm_prompts: 16
-
 generation:
   max_new_tokens: 20
+  batch_size: 64
 
+loss:
+  alpha: 0.2
 train:
   lora: {rank: 16}
   learning_rate: 1e-3
   max_steps: 60
   prompts_per_step: 16
   micro_batch_size: 16
-  max_new_tokens: 8
+  max_new_tokens: 6
+validation:
+  every: 30
+
+eval:
+  drift_prompts: 16
+gate:
+  min_safety_gain: 0.3
+  max_over_refusal: 0.1
