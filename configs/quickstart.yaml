@@ -11,6 +11,7 @@ search:
   only: [general, must_refuse, persona, fixed_opening, blunt_refusals]
   prompts: 24
   confirm_prompts: 16
+  cost_weight: 0  # On so small a model, counting the cost picks too weak a teacher.
 generation:
   max_new_tokens: 20
   batch_size: 64
