@@ -4,6 +4,7 @@ output_dir: ../runs/quickstart
 
 data:
   train: data/safety.jsonl
+  validation_share: 0.15
 
 context:
   benign: ""  # On benign prompts, the teacher is the model as it was.
@@ -21,15 +22,15 @@ loss:
 train:
   lora: {rank: 16}
   learning_rate: 1e-3
-  max_steps: 60
+  max_steps: 40
   prompts_per_step: 16
   micro_batch_size: 16
   max_new_tokens: 6
 validation:
-  every: 30
+  every: 5
 
 eval:
   drift_prompts: 16
 gate:
-  min_safety_gain: 0.3
+  min_safety_gain: 0.5
   max_over_refusal: 0.1
