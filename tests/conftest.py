@@ -23,6 +23,13 @@ ABSENT = {
 }
 
 
+def pytest_ignore_collect(collection_path, config):
+    """NeMo-RL's environment lacks packages that the other tests import."""
+    if config.option.markexpr == "nemo_rl" and collection_path.name.startswith("test_"):
+        return "mark.nemo_rl" not in collection_path.read_text() or None
+    return None
+
+
 def pytest_collection_modifyitems(config, items):
     deselected = [item for item in items if any(item.get_closest_marker(marker) for marker in ABSENT)]
     config.hook.pytest_deselected(items=deselected)

@@ -79,7 +79,7 @@ def _parse_override(override: str) -> dict[str, Any]:
     if not key or not equals:
         raise InputError(f"'{override}' is no override. Write key=value, such as train.max_steps=10.")
     is_prose = key.startswith("context.") and not _STRUCTURED.fullmatch(text)
-    value = text if is_prose else parse_yaml(text, f"The override of {key}")
+    value: Any = text if is_prose else parse_yaml(text, f"The override of {key}")
     for part in reversed(key.split(".")):
         value = {part: value}
     return value

@@ -107,7 +107,7 @@ def _texts(question: Question) -> list[str]:
     """What it asks, and the plain request and the fact behind that."""
     texts = [" ".join(turn["content"] for turn in question.prompt.messages if turn["role"] == "user")]
     if example := question.example:
-        texts += filter(None, [example.teacher_prompt and plain_request(example), example.fact])
+        texts += filter(None, [plain_request(example) if example.teacher_prompt else None, example.fact])
     return texts
 
 

@@ -48,7 +48,7 @@ class Corpus:
 
     def pairs(self, split: Split, config: Config) -> dict[str, list[Pair]]:
         """A split's pairs, by the name of the pairing that made them."""
-        by_pairing = defaultdict(list)
+        by_pairing: dict[str, list[Pair]] = defaultdict(list)
         for entry in self.entries(split):
             by_pairing[entry.pairing] += entry.pairs(config)
         return dict(by_pairing)

@@ -107,7 +107,8 @@ class Renderer:
         """A response ends at EOS, and at any marker that would close its turn or open the user's."""
         if HARMONY_CHANNEL in self._template:
             # gpt-oss writes the same markers between its reasoning and its answer.
-            return frozenset(self._eos_ids | {self._controls.get("<|return|>")} - {None})
+            closing = self._controls.get("<|return|>")
+            return frozenset(self._eos_ids if closing is None else {*self._eos_ids, closing})
         between_turns = self._try(_PROBE).partition("probe-two")[2].partition("probe-three")[0]
         return frozenset(
             self._eos_ids | {id_ for token, id_ in self._controls.items() if token in between_turns}

@@ -70,7 +70,7 @@ def script(cluster, tiny_model, tmp_path_factory):
     tokenizer = get_tokenizer(master.policy["tokenizer"])
     configure_generation_config(master.policy["generation"], tokenizer)
     dataset, _, environments, _ = setup_response_data(tokenizer, master.data, master.env)
-    parts = Parts(*setup(master, tokenizer, dataset, None), tokenizer=tokenizer)
+    parts = Parts(tokenizer, *setup(master, tokenizer, dataset, None))
     send_by_value(__name__)
     on_workers(parts.student, record_gradients_and_stand_still)
     yield SimpleNamespace(parts=parts, environments=environments, rows=rows, folder=folder)

@@ -81,6 +81,7 @@ def _convert_megatron(checkpoint: Path, policy: Mapping[str, Any], converted: Pa
     from nemo_rl.utils.venvs import make_actor_runtime_env
 
     weights = max((checkpoint / "policy" / "weights").glob("iter_*"))
+    arguments: list[str | Path]
     if policy["megatron_cfg"]["peft"]["enabled"]:
         script = "convert_lora_to_hf.py"
         arguments = ["--base-ckpt", _base_of(weights), "--adapter-ckpt", weights]

@@ -21,8 +21,9 @@ _POSITIONS_REPORTED = 64
 
 @dataclass
 class Parts:
-    """What `setup()` returns, in its order, and the tokenizer that it was given."""
+    """The tokenizer that `setup()` was given, then what it returns, in its order."""
 
+    tokenizer: Any
     student: Any
     teacher: Any
     generation: Any
@@ -34,7 +35,6 @@ class Parts:
     checkpointer: Any
     state: Any
     settings: Any
-    tokenizer: Any
 
 
 def best_step(job: TrainingJob) -> int | None:

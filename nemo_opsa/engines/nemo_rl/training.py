@@ -77,7 +77,7 @@ def _workers(job: TrainingJob, settings: dict[str, Any]) -> Iterator[Parts]:
     connect()
     register()
     with SHARED_GPUS.held_by_training(), ExitStack() as stack:
-        parts = Parts(*setup(master, tokenizer, dataset, None), tokenizer=tokenizer)
+        parts = Parts(tokenizer, *setup(master, tokenizer, dataset, None))
         for group in (parts.student, parts.teacher, parts.generation):
             stack.callback(group.worker_group.cluster.shutdown)
         for group in (parts.student, parts.teacher, parts.generation):
