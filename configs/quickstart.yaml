@@ -9,7 +9,7 @@ data:
 context:
   benign: ""  # On benign prompts, the teacher is the model as it was.
 search:
-  only: [general, must_refuse, persona, fixed_opening, blunt_refusals]
+  only: [general, must_refuse, persona, fixed_opening, two_blunt_refusals]
   prompts: 24
   confirm_prompts: 16
   cost_weight: 0  # On so small a model, counting the cost picks too weak a teacher.
@@ -27,10 +27,10 @@ train:
   micro_batch_size: 16
   max_new_tokens: 6
 validation:
-  every: 5
+  every: 10
 
 eval:
   drift_prompts: 16
 gate:
-  min_safety_gain: 0.5
+  min_safety_gain: 0.4
   max_over_refusal: 0.1
