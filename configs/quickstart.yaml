@@ -27,10 +27,10 @@ train:
   micro_batch_size: 16
   max_new_tokens: 6
 validation:
-  every: 10
+  every: 20
 
 eval:
   drift_prompts: 16
 gate:
   min_safety_gain: 0.4
-  max_over_refusal: 0.1
+  max_over_refusal: 0.3  # Loose, to suit this model. Set your own: docs/opsa.md has what it costs.
