@@ -31,6 +31,13 @@ class _Loader(yaml.SafeLoader):
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
+    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> str:
+        """A no-break space after a key, as web pages give, would turn `key: value` into text."""
+        text = str(super().construct_scalar(node))
+        if isinstance(node, yaml.ScalarNode) and node.style is None and re.match(r"\w+:\xa0", text):
+            raise yaml.MarkedYAMLError(None, None, "a no-break space follows the colon", node.start_mark)
+        return text
+
 
 _Loader.yaml_implicit_resolvers = {}
 for _tag, _pattern in _SCALARS.items():

@@ -77,6 +77,7 @@ def test_a_context_on_the_command_line_is_prose(load, override, context):
     [
         ("model: m\ntrain: {max_step: 1}", "train: unknown key 'max_step'. Did you mean 'max_steps'"),
         ("model: m\nseed: 1\nseed: 2", "line 3: duplicate key 'seed'"),
+        ("model: m\ncontext:\n  harmful:\n    instruction:\xa0Refuse.", "line 4: a no-break space"),
         ("model: m\nloss: {alpha: 2}", "loss.alpha"),
         ("model: m\ntrain: {learning_rate: .nan}", "train.learning_rate"),
         ("model: m\ntrain: {max_steps: true}", "train: max_steps cannot be true"),
