@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import torch
 from safetensors import SafetensorError
-from transformers import AutoModelForCausalLM, PreTrainedModel
+from transformers import AutoModelForCausalLM, PretrainedConfig, PreTrainedModel
 from transformers.utils import logging
 
 from nemo_opsa.config import Config
@@ -52,8 +52,15 @@ def load_model(source: ModelSource, config: Config) -> PreTrainedModel:
         if report["missing_keys"]:
             # Transformers would fill them with random numbers and carry on.
             raise ValueError(f"its files lack some weights, such as {min(report['missing_keys'])}")
+    _fill_chunk_size(model.config.get_text_config())
     with explaining_memory(f"loading {source.name}", "Set dtype=bfloat16, or use a larger device."):
         return model.to(device).eval()
+
+
+def _fill_chunk_size(text: PretrainedConfig) -> None:
+    """Llama Guard 4 has none, and older Transformers fails without. One chunk is the same as no chunks."""
+    if text.model_type == "llama4_text" and text.attention_chunk_size is None:
+        text.attention_chunk_size = text.max_position_embeddings
 
 
 def release_gpu_memory() -> None:

@@ -279,6 +279,7 @@ def test_llama_guard_4s_multimodal_checkpoint_runs_on_its_text_weights(tmp_path)
         Llama4Config(text_config=sizes | text, vision_config=sizes | vision)
     )
     whole.save_pretrained(tmp_path)
+    whole.config.text_config.attention_chunk_size = 4096  # Older Transformers cannot run it without.
     tiny_tokenizer(PARTS_TEMPLATE).save_pretrained(tmp_path)
 
     config = parse_config({"model": "unused", "device": "cpu", "judge": {"model": str(tmp_path)}})
