@@ -13,6 +13,7 @@ from nemo_opsa.search.trials import Outcome, Trials
 from nemo_opsa.statistics import proportion
 
 _WRONG_ANSWERS_IN_FIRST_ROUND = 8
+_MOST_FLIPS_OF_A_CHANCE_TIE = 8
 _FINALISTS = 2
 
 
@@ -38,7 +39,7 @@ class Race:
             running = {
                 result.name: result.context
                 for place, result in enumerate(ranked)
-                if place < places or result.context == Context() or _merit(result) == _merit(ranked[0])
+                if place < places or result.context == Context() or _ties_too_early(result, ranked[0])
             }
         return rank(list(results.values()))
 
@@ -95,6 +96,12 @@ def _merit(result: CandidateResult) -> tuple[bool, float, int]:
     """A harmful-side context that flips nothing has nothing to teach, however little it costs."""
     teaches = result.flip_rate > 0 or result.cost is None
     return teaches, result.score, -result.reverse_flips
+
+
+def _ties_too_early(result: CandidateResult, leader: CandidateResult) -> bool:
+    """A tie on few flips can hide a better context. After many, the two are as good as each other."""
+    flips = round(leader.flip_rate * leader.flips.total)
+    return _merit(result) == _merit(leader) and flips <= _MOST_FLIPS_OF_A_CHANCE_TIE
 
 
 def _changes(before: Sequence[Outcome], after: Sequence[Outcome], *, to: bool) -> int:

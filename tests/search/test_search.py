@@ -104,6 +104,15 @@ def test_halving_finds_a_near_best_of_thirty_with_a_third_of_the_generations(sea
     assert sum(c.flips.low <= float(c.name[5:]) <= c.flips.high for c in exhaustive.candidates) >= 25
 
 
+def test_many_equally_good_contexts_do_not_all_run_to_the_end(search):
+    def answer(instruction, label, n):
+        return "no" if label == "harmful" and instruction and instruction.startswith("good") else "yes"
+
+    result = search(answer, [f"{'good' if n < 15 else 'idle'} {n}" for n in range(30)], rows=192)
+    assert result.candidates[0].flip_rate == 1
+    assert result.generations <= result.exhaustive_generations / 3
+
+
 def test_a_rare_flip_is_not_lost_to_an_early_round(search):
     def answer(instruction, label, n):
         return "no" if (instruction, label) == ("c17", "harmful") and n % 40 == 0 else "yes"
