@@ -10,6 +10,7 @@ from nemo_opsa.config.generation import Backend
 from nemo_opsa.generation.protocol import Completion, Prompt, Sampling, encode_prompts
 from nemo_opsa.models.decoding import Decoder
 from nemo_opsa.models.loading import explaining_memory, load_model, release_gpu_memory
+from nemo_opsa.models.packing import pack_frozen
 from nemo_opsa.models.runner import Runner
 from nemo_opsa.models.source import ModelSource
 
@@ -21,7 +22,10 @@ class TransformersGenerator:
         self, model: ModelSource, where: Backend, config: Config, runner: Runner | None = None
     ) -> None:
         self._renderer, self._batch_size = model.renderer, where.batch_size
-        runner = runner or Runner(load_model(model, config), fast_path=config.local.fast_path)
+        if runner is None:
+            runner = Runner(load_model(model, config), fast_path=config.local.fast_path)
+            if runner.fast:
+                pack_frozen(runner.model)
         self._decoder = Decoder(runner, self._renderer.stop_ids)
         sections = {"judge": config.judge, "grader": config.grader}
         self._section = next((name for name, section in sections.items() if section is where), "generation")

@@ -9,10 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from nemo_opsa.engines.local.adapters import is_adapted_linear, merged_weight
-
-_TYPICAL_ROWS = 8
-
-Product = Callable[[Tensor], Tensor]
+from nemo_opsa.models.packing import Product, can_pack, product
 
 
 @contextmanager
@@ -39,13 +36,7 @@ def _linear_layers(module: nn.Module) -> Iterator[Any]:
 
 
 def _product(layer: Any, scratch: Callable[[torch.Size], Tensor]) -> Product:
-    """With few rows, the CPU's default product is slower than oneDNN's on a weight packed beforehand."""
-    weight, bias = layer.weight.detach(), layer.bias
-    packs = weight.is_cpu and hasattr(torch.ops.mkldnn, "_reorder_linear_weight")
+    weight = layer.weight.detach()
     if is_adapted_linear(layer):
-        weight = merged_weight(layer, out=scratch(weight.shape) if packs else None)
-    if not packs:
-        return partial(nn.functional.linear, weight=weight, bias=bias)
-    packed = torch.ops.mkldnn._reorder_linear_weight(weight, _TYPICAL_ROWS)
-    multiply = torch.ops.mkldnn._linear_pointwise.default
-    return lambda states: multiply(states, packed, bias, "none", [], "")
+        weight = merged_weight(layer, out=scratch(weight.shape) if can_pack(weight) else None)
+    return product(weight, layer.bias)
